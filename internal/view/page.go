@@ -3,7 +3,9 @@ package view
 import (
 	"bytes"
 	_ "embed"
+	"fmt"
 	"html/template"
+	"strings"
 
 	"github.com/yuba/yuba/internal/graph"
 )
@@ -13,6 +15,24 @@ var pageTemplate string
 
 //go:embed report.js
 var pageScript string
+
+// Theme is the CSS for the colours of results and plans, which the report and the web page share.
+//
+//go:embed theme.css
+var Theme string
+
+// DiffHTML colours a plan's text, for a pre element under Theme.
+func DiffHTML(diff string) template.HTML {
+	var out strings.Builder
+	for _, line := range diffLines(diff) {
+		if text := template.HTMLEscapeString(line.Text); line.Class() == "" {
+			out.WriteString(text)
+		} else {
+			fmt.Fprintf(&out, `<span class="%s">%s</span>`, line.Class(), text)
+		}
+	}
+	return template.HTML(out.String())
+}
 
 // page is the report as one HTML file that needs nothing else.
 func page(doc document) ([]byte, error) {
@@ -32,12 +52,12 @@ func page(doc document) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	parsed, err := template.New("report").Funcs(template.FuncMap{"lines": diffLines}).Parse(pageTemplate)
+	parsed, err := template.New("report").Funcs(template.FuncMap{"diff": DiffHTML}).Parse(pageTemplate)
 	if err != nil {
 		return nil, err
 	}
 	doc.Stacks = byUrgency(doc.Stacks)
 	var content bytes.Buffer
-	err = parsed.Execute(&content, map[string]any{"Report": doc, "Total": totalText(doc), "Graph": picture, "Script": template.JS(pageScript)})
+	err = parsed.Execute(&content, map[string]any{"Report": doc, "Total": totalText(doc), "Graph": picture, "Theme": template.CSS(Theme), "Script": template.JS(pageScript)})
 	return content.Bytes(), err
 }
