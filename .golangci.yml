@@ -52,10 +52,11 @@ linters:
             - {pkg: github.com/yuba/yuba/internal/run, desc: layer 5}
             - {pkg: github.com/yuba/yuba/internal/split, desc: layer 5}
         below6:
-          files: ["**/internal/**", "!**/internal/{cli,view}/**", "!$test"]
+          files: ["**/internal/**", "!**/internal/{cli,view,web}/**", "!$test"]
           deny:
             - {pkg: github.com/yuba/yuba/internal/cli, desc: layer 6}
             - {pkg: github.com/yuba/yuba/internal/view, desc: layer 6}
+            - {pkg: github.com/yuba/yuba/internal/web, desc: layer 6}
         rollout:
           files: ["**/internal/rollout/**", "!$test"]
           deny:

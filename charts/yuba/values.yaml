@@ -25,3 +25,29 @@ podAnnotations: {}
 nodeSelector: {}
 tolerations: []
 affinity: {}
+
+# The web page, behind OIDC sign-in. See docs/web.md.
+ui:
+  # Where people open it, such as https://yuba.example.com. Route that to the Service yuba-ui. Empty leaves the page out.
+  url: ""
+  oidc:
+    issuer: ""
+    clientID: ""
+    # A Secret in the release's namespace, with the key clientSecret.
+    secretName: yuba-ui
+    # Asked for besides openid. Gitea and Dex tell groups only to those who ask for the scope groups.
+    scopes: [email, profile]
+    usernameClaim: email
+    groupsClaim: groups
+    # Goes before the names of users and groups in role bindings.
+    prefix: "oidc:"
+    # The provider's groups that count, without the prefix. The page may act as no other group.
+    groups: []
+    # The only users as whom the page may act, without the prefix. None means any.
+    users: []
+    # A ConfigMap of certificates, for a provider with a private authority.
+    authorityConfigMap: ""
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 512Mi}
+  env: []
