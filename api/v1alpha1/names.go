@@ -5,6 +5,7 @@ const (
 	LabelStack   = "yuba.dev/stack"
 	LabelRun     = "yuba.dev/run"
 	LabelProject = "yuba.dev/project"
+	LabelChange  = "yuba.dev/change"
 	// LabelStackUID tells a Stack's Runs from those of an earlier Stack of the same name.
 	LabelStackUID = "yuba.dev/stack-uid"
 	// LabelVanished is "true" on a Project's Stack whose folder is no longer in git.
@@ -44,7 +45,7 @@ const (
 	ConditionStateAtRisk = "StateAtRisk"
 	// ConditionStacksVanished is there, and true, when a Project has Stacks that are no longer in git.
 	ConditionStacksVanished = "StacksVanished"
-	// ConditionSucceeded is a Run's outcome, and unknown until it ends.
+	// ConditionSucceeded is the outcome of a Run or Change, and unknown until it ends.
 	ConditionSucceeded = "Succeeded"
 )
 
@@ -59,6 +60,11 @@ const (
 	ReasonAwaitingApproval   = "AwaitingApproval"
 	ReasonApplying           = "Applying"
 	ReasonSuperseded         = "Superseded"
+	ReasonRejected           = "Rejected"
+	ReasonPlanned            = "Planned"
+	ReasonPolicyDenied       = "PolicyDenied"
+	ReasonBeyondReview       = "BeyondReview"
+	ReasonChangePending      = "ChangePending"
 	ReasonSuspended          = "Suspended"
 	ReasonRunFailed          = "RunFailed"
 	ReasonInterrupted        = "Interrupted"

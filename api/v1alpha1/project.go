@@ -11,6 +11,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name="Stacks",type=integer,JSONPath=`.status.stacks`
 // +kubebuilder:printcolumn:name="Applied",type=integer,JSONPath=`.status.readyStacks`
+// +kubebuilder:printcolumn:name="Change",type=string,JSONPath=`.status.currentChange`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Revision",type=string,JSONPath=`.status.revision`,priority=1
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
@@ -74,6 +75,14 @@ type ProjectStatus struct {
 	// +optional
 	// +listType=atomic
 	Vanished []string `json:"vanished,omitempty"`
+	// CurrentChange is the Change that has not ended yet, and LastChange the one that ended last.
+	// +optional
+	CurrentChange string `json:"currentChange,omitempty"`
+	// +optional
+	LastChange string `json:"lastChange,omitempty"`
+	// ChangeCount is the number in the newest Change's name.
+	// +optional
+	ChangeCount int64 `json:"changeCount,omitempty"`
 	// Discovery is the newest search for stacks.
 	// +optional
 	Discovery *Discovery `json:"discovery,omitempty"`

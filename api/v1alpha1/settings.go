@@ -31,6 +31,14 @@ type Settings struct {
 	// +optional
 	// +kubebuilder:default=Manual
 	Approval Approval `json:"approval,omitempty"`
+	// RequiredApprovals is how many different people must approve a plan that waits. The default is 1.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=16
+	RequiredApprovals int32 `json:"requiredApprovals,omitempty"`
+	// Policy is the commands that every plan with changes must pass.
+	// +optional
+	Policy *Policy `json:"policy,omitempty"`
 	// DriftInterval is the time from the end of one Run to the next drift check. Without it there are none.
 	// +optional
 	// +kubebuilder:validation:Type=string
@@ -73,6 +81,19 @@ const (
 	// ApprovalNonDestructive waits only for a plan that deletes, replaces or forgets something.
 	ApprovalNonDestructive Approval = "NonDestructive"
 )
+
+// Policy is what `--policy` is on the command line. No approval overrides it.
+type Policy struct {
+	// Commands run in a shell, with a plan's JSON on standard input. Any status but 0 denies.
+	// +listType=atomic
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=16
+	// +kubebuilder:validation:items:MinLength=1
+	Commands []string `json:"commands"`
+	// ConfigMapRef has a file for each key. The commands start in a folder with those files, and none of the source's.
+	// +optional
+	ConfigMapRef *Reference `json:"configMapRef,omitempty"`
+}
 
 // DeletionPolicy says what deleting a Stack does.
 //

@@ -62,6 +62,10 @@ type Dependency struct {
 	// there get its outputs.
 	// +optional
 	Path RelativePath `json:"path,omitempty"`
+	// Outputs are the only ones whose change starts a Run. Without any, all are.
+	// +optional
+	// +listType=set
+	Outputs []string `json:"outputs,omitempty"`
 }
 
 // Outputs says where outputs are published. Other Stacks can read all of them regardless.
@@ -95,6 +99,12 @@ type StackStatus struct {
 	// CurrentRun is the Run that has not ended yet.
 	// +optional
 	CurrentRun string `json:"currentRun,omitempty"`
+	// Inputs is how a Project's Stack stands with its present inputs. It is absent while one of them is missing.
+	// +optional
+	Inputs *InputsStatus `json:"inputs,omitempty"`
+	// Order is what the Project's current Change asks of this Stack.
+	// +optional
+	Order *Order `json:"order,omitempty"`
 	// LastRun is the Run that ended last.
 	// +optional
 	LastRun *RunRecord `json:"lastRun,omitempty"`
@@ -125,6 +135,19 @@ type StackStatus struct {
 	OutputsSecret string `json:"outputsSecret,omitempty"`
 }
 
+// InputsStatus tells a Project whether a Stack needs a Change.
+type InputsStatus struct {
+	// Digest identifies the inputs, with the outputs that the dependencies have now.
+	Digest string `json:"digest"`
+	// For identifies the annotations that went into it, as observedGeneration does the spec.
+	For string `json:"for"`
+	// Pending says that they are not applied, and Due that no pause after a failure holds them back.
+	// +optional
+	Pending bool `json:"pending,omitempty"`
+	// +optional
+	Due bool `json:"due,omitempty"`
+}
+
 // RunRecord is the outcome of a Run, which outlives the Run itself.
 type RunRecord struct {
 	Name      string    `json:"name"`
@@ -137,6 +160,9 @@ type RunRecord struct {
 	// InputsDigest identifies everything that the Run was given.
 	InputsDigest string      `json:"inputsDigest"`
 	FinishedAt   metav1.Time `json:"finishedAt"`
+	// StillApplied identifies the inputs that stay applied, when a drift check or a Change's Run was given up unapplied.
+	// +optional
+	StillApplied string `json:"stillApplied,omitempty"`
 }
 
 // StateRecord identifies a state.

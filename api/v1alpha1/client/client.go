@@ -15,12 +15,14 @@ import (
 
 // Each has Get, List, Watch, Create, Update, UpdateStatus, Patch, Delete and DeleteCollection.
 type (
-	Stacks   = *gentype.ClientWithList[*v1alpha1.Stack, *v1alpha1.StackList]
-	Runs     = *gentype.ClientWithList[*v1alpha1.Run, *v1alpha1.RunList]
-	Projects = *gentype.ClientWithList[*v1alpha1.Project, *v1alpha1.ProjectList]
+	Stacks    = *gentype.ClientWithList[*v1alpha1.Stack, *v1alpha1.StackList]
+	Runs      = *gentype.ClientWithList[*v1alpha1.Run, *v1alpha1.RunList]
+	Projects  = *gentype.ClientWithList[*v1alpha1.Project, *v1alpha1.ProjectList]
+	Changes   = *gentype.ClientWithList[*v1alpha1.ProjectChange, *v1alpha1.ProjectChangeList]
+	PlanTexts = *gentype.ClientWithList[*v1alpha1.PlanText, *v1alpha1.PlanTextList]
 )
 
-// Client reaches Stacks, Runs and Projects. The namespace "" lists and watches all namespaces.
+// Client reaches yuba's resources. The namespace "" lists and watches all namespaces.
 type Client struct {
 	rest       rest.Interface
 	parameters runtime.ParameterCodec
@@ -56,6 +58,16 @@ func (c *Client) Runs(namespace string) Runs {
 // Projects reaches the Projects of a namespace.
 func (c *Client) Projects(namespace string) Projects {
 	return gentype.NewClientWithList("projects", c.rest, c.parameters, namespace, empty[v1alpha1.Project], empty[v1alpha1.ProjectList])
+}
+
+// Changes reaches the Changes of a namespace.
+func (c *Client) Changes(namespace string) Changes {
+	return gentype.NewClientWithList("changes", c.rest, c.parameters, namespace, empty[v1alpha1.ProjectChange], empty[v1alpha1.ProjectChangeList])
+}
+
+// PlanTexts reaches the PlanTexts of a namespace.
+func (c *Client) PlanTexts(namespace string) PlanTexts {
+	return gentype.NewClientWithList("plantexts", c.rest, c.parameters, namespace, empty[v1alpha1.PlanText], empty[v1alpha1.PlanTextList])
 }
 
 func empty[T any]() *T { return new(T) }

@@ -4,6 +4,80 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     helm.sh/resource-policy: keep
+  name: plantexts.yuba.dev
+spec:
+  group: yuba.dev
+  names:
+    kind: PlanText
+    listKind: PlanTextList
+    plural: plantexts
+    singular: plantext
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          PlanText is one stack's plan as tofu shows it. That may give a secret away in an encoding that yuba does not
+          know, so it is a resource of its own, which approvers may read and the built-in view role may not.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          denial:
+            description: Denial is what the policy commands that failed have printed.
+            type: string
+          destroys:
+            description: Destroys are the changes that delete, replace or forget something.
+            items:
+              description: Change is what a plan does to one resource instance.
+              properties:
+                actions:
+                  description: Actions are tofu's, such as ["delete", "create"].
+                  items:
+                    type: string
+                  type: array
+                  x-kubernetes-list-type: atomic
+                address:
+                  type: string
+              required:
+              - actions
+              - address
+              type: object
+            type: array
+            x-kubernetes-list-type: atomic
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          text:
+            description: Text has the secrets that yuba knows of hidden.
+            maxLength: 1048576
+            type: string
+        required:
+        - text
+        type: object
+        x-kubernetes-validations:
+        - message: a plan's text cannot be changed
+          rule: self.text == oldSelf.text
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
   name: projects.yuba.dev
 spec:
   group: yuba.dev
@@ -29,6 +103,9 @@ spec:
     - jsonPath: .status.readyStacks
       name: Applied
       type: integer
+    - jsonPath: .status.currentChange
+      name: Change
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -2758,6 +2835,42 @@ spec:
                     - message: serviceAccountAnnotations go on the account that the
                         controller makes; annotate your own account yourself
                       rule: '!(has(self.serviceAccountName) && has(self.serviceAccountAnnotations))'
+                  policy:
+                    description: Policy is the commands that every plan with changes
+                      must pass.
+                    properties:
+                      commands:
+                        description: Commands run in a shell, with a plan's JSON on
+                          standard input. Any status but 0 denies.
+                        items:
+                          minLength: 1
+                          type: string
+                        maxItems: 16
+                        minItems: 1
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      configMapRef:
+                        description: ConfigMapRef has a file for each key. The commands
+                          start in a folder with those files, and none of the source's.
+                        properties:
+                          name:
+                            description: Name is the object's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                    required:
+                    - commands
+                    type: object
+                  requiredApprovals:
+                    description: RequiredApprovals is how many different people must
+                      approve a plan that waits. The default is 1.
+                    format: int32
+                    maximum: 16
+                    minimum: 1
+                    type: integer
                   scripts:
                     description: Scripts run before and after tofu's steps, in the
                       order given. One that fails fails the Run.
@@ -2962,6 +3075,10 @@ spec:
               observedGeneration: -1
             description: ProjectStatus is what the controller knows of a Project.
             properties:
+              changeCount:
+                description: ChangeCount is the number in the newest Change's name.
+                format: int64
+                type: integer
               conditions:
                 description: Conditions are Ready, Reconciling, Stalled and StacksVanished.
                 items:
@@ -3022,6 +3139,10 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              currentChange:
+                description: CurrentChange is the Change that has not ended yet, and
+                  LastChange the one that ended last.
+                type: string
               discovery:
                 description: Discovery is the newest search for stacks.
                 properties:
@@ -3056,6 +3177,8 @@ spec:
                 - number
                 - revision
                 type: object
+              lastChange:
+                type: string
               observedGeneration:
                 description: ObservedGeneration is the generation that the conditions
                   speak of.
@@ -3086,6 +3209,563 @@ spec:
         x-kubernetes-validations:
         - message: the name must have at most 63 characters
           rule: size(self.metadata.name) <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: changes.yuba.dev
+spec:
+  group: yuba.dev
+  names:
+    categories:
+    - yuba
+    kind: Change
+    listKind: ChangeList
+    plural: changes
+    singular: change
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.project
+      name: Project
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.summary
+      name: Plan
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.revision
+      name: Revision
+      priority: 1
+      type: string
+    - jsonPath: .status.digest
+      name: Digest
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          Change is one commit of a Project, with the plan of all the stacks that it affects.
+          The controller makes it; users only approve or reject it.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: ChangeSpec is fixed, except that decisions can be added.
+            properties:
+              approval:
+                default: Manual
+                description: Approval is the policy that holds for this Change.
+                enum:
+                - Manual
+                - Auto
+                - NonDestructive
+                type: string
+              approvals:
+                description: Approvals has one entry for each person who has approved.
+                items:
+                  description: Decision is one person's word on one plan.
+                  properties:
+                    digest:
+                      description: Digest is that of the plan.
+                      maxLength: 128
+                      type: string
+                    user:
+                      description: User is the name that `kubectl auth whoami` gives.
+                        An admission policy refuses any other.
+                      maxLength: 512
+                      minLength: 1
+                      type: string
+                  required:
+                  - digest
+                  - user
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - user
+                x-kubernetes-list-type: map
+              project:
+                description: Project is the Project's name.
+                maxLength: 63
+                type: string
+              pullRequest:
+                description: PullRequest makes this a plan of Revision as merged into
+                  a base. Such a Change is never applied.
+                properties:
+                  author:
+                    maxLength: 256
+                    type: string
+                  base:
+                    description: Base is the commit into which the head is merged,
+                      and with which the result is compared.
+                    maxLength: 128
+                    type: string
+                  number:
+                    format: int64
+                    type: integer
+                  title:
+                    maxLength: 1024
+                    type: string
+                  url:
+                    maxLength: 2048
+                    type: string
+                required:
+                - base
+                - number
+                type: object
+              rejection:
+                description: Rejection declines the plan.
+                properties:
+                  digest:
+                    description: Digest is that of the plan.
+                    maxLength: 128
+                    type: string
+                  user:
+                    description: User is the name that `kubectl auth whoami` gives.
+                      An admission policy refuses any other.
+                    maxLength: 512
+                    minLength: 1
+                    type: string
+                required:
+                - digest
+                - user
+                type: object
+              requiredApprovals:
+                default: 1
+                description: RequiredApprovals is how many different people must approve,
+                  if the policy asks for approval.
+                format: int32
+                type: integer
+              revision:
+                description: 'Revision is the commit: that of the Project''s branch,
+                  or the head of a pull request.'
+                maxLength: 128
+                type: string
+            required:
+            - project
+            - revision
+            type: object
+            x-kubernetes-validations:
+            - message: only approvals and rejection can be set
+              rule: self.project == oldSelf.project && self.revision == oldSelf.revision
+                && self.approval == oldSelf.approval && self.requiredApprovals ==
+                oldSelf.requiredApprovals && has(self.pullRequest) == has(oldSelf.pullRequest)
+                && (!has(self.pullRequest) || self.pullRequest == oldSelf.pullRequest)
+            - message: the Change of a pull request is only a plan
+              rule: '!has(self.pullRequest) || !has(self.approvals) && !has(self.rejection)'
+            - message: an approval cannot be changed or taken back; reject the plan
+                to stop it
+              rule: '!has(oldSelf.approvals) || has(self.approvals) && oldSelf.approvals.all(old,
+                self.approvals.exists(a, a.user == old.user && a.digest == old.digest))'
+            - message: a rejection cannot be changed or taken back
+              rule: '!has(oldSelf.rejection) || has(self.rejection) && self.rejection
+                == oldSelf.rejection'
+          status:
+            description: ChangeStatus is how a Change is going.
+            properties:
+              approvedAt:
+                description: ApprovedAt is when the apply was allowed, by people or
+                  by the policy.
+                format: date-time
+                type: string
+              conditions:
+                description: Conditions holds Succeeded, whose reason and message
+                  explain the phase.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              digest:
+                description: Digest covers the commit and every stack's plan. It is
+                  there once all are planned, and never changes.
+                maxLength: 128
+                type: string
+              finishedAt:
+                format: date-time
+                type: string
+              forgeApprovals:
+                description: |-
+                  ForgeApprovals are reviews of a pull request that count as approvals. They are counted apart from
+                  spec.approvals, since one person may be in both under two names.
+                items:
+                  description: Decision is one person's word on one plan.
+                  properties:
+                    digest:
+                      description: Digest is that of the plan.
+                      maxLength: 128
+                      type: string
+                    user:
+                      description: User is the name that `kubectl auth whoami` gives.
+                        An admission policy refuses any other.
+                      maxLength: 512
+                      minLength: 1
+                      type: string
+                  required:
+                  - digest
+                  - user
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              phase:
+                description: Phase is how far the Change has come.
+                enum:
+                - Planning
+                - AwaitingApproval
+                - Applying
+                - Succeeded
+                - Planned
+                - Failed
+                - Rejected
+                - Superseded
+                type: string
+              removed:
+                description: Removed are the folders of the Project's stacks that
+                  this commit lacks. A Change destroys none of them.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
+              stacks:
+                description: Stacks are those that the Change takes, each after those
+                  that it depends on.
+                items:
+                  description: ChangeStack is one stack of a Change.
+                  properties:
+                    applying:
+                      description: StepResult is how the plan or the apply of one
+                        stack ended.
+                      properties:
+                        applied:
+                          description: Applied says that the stack is applied. A plan
+                            is, at once, if it needs no review.
+                          type: boolean
+                        changes:
+                          description: Changes says that the stack changes anything,
+                            and Outputs names those that may change. An empty name
+                            stands for all.
+                          type: boolean
+                        error:
+                          type: string
+                        outputs:
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        readsOutside:
+                          description: ReadsOutside says that the plan read more than
+                            its inputs.
+                          type: boolean
+                        reason:
+                          description: Reason and Error say why it failed.
+                          type: string
+                        unforeseen:
+                          description: Unforeseen says that the apply may have changed
+                            what no plan downstream could foresee.
+                          type: boolean
+                      type: object
+                    attempt:
+                      description: Attempt counts the plans that were made again because
+                        their pod was lost.
+                      format: int32
+                      type: integer
+                    conditional:
+                      description: Conditional marks a stack that is planned only
+                        if something that it reads may change.
+                      type: boolean
+                    inputsDigest:
+                      description: InputsDigest identifies what the stack was planned
+                        with.
+                      type: string
+                    job:
+                      type: string
+                    message:
+                      type: string
+                    name:
+                      description: Name is the Stack's name, and Path its folder from
+                        the top of the repository.
+                      type: string
+                    needs:
+                      description: Needs are the stacks of this Change that come first.
+                      items:
+                        description: Need is a stack that comes before another.
+                        properties:
+                          name:
+                            type: string
+                          outputs:
+                            description: Outputs are those that the later stack reads.
+                              An empty name stands for all.
+                            items:
+                              type: string
+                            type: array
+                            x-kubernetes-list-type: atomic
+                        required:
+                        - name
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    path:
+                      type: string
+                    phase:
+                      description: Phase is how far the stack has come, and Message
+                        why it failed or was skipped.
+                      enum:
+                      - Pending
+                      - Planning
+                      - Planned
+                      - Applying
+                      - Applied
+                      - NoChanges
+                      - Unaffected
+                      - Denied
+                      - Failed
+                      - Skipped
+                      type: string
+                    plan:
+                      description: Plan is the reviewed plan. It lists only a few
+                        destructive changes; the PlanText that it names has all.
+                      properties:
+                        add:
+                          description: 'Add, Change and Destroy count resource instances
+                            as tofu does: a replacement adds one and destroys one.'
+                          format: int32
+                          type: integer
+                        cause:
+                          type: string
+                        change:
+                          format: int32
+                          type: integer
+                        changes:
+                          description: Changes lists the changes, destructive ones
+                            first.
+                          items:
+                            description: Change is what a plan does to one resource
+                              instance.
+                            properties:
+                              actions:
+                                description: Actions are tofu's, such as ["delete",
+                                  "create"].
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                              address:
+                                type: string
+                            required:
+                            - actions
+                            - address
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        changesOmitted:
+                          description: ChangesOmitted counts those that are left out
+                            of the list for its length.
+                          format: int32
+                          type: integer
+                        configMapName:
+                          description: ConfigMapName is a ConfigMap whose key plan.txt
+                            holds the plan as tofu shows it, while it awaits approval.
+                          type: string
+                        destroy:
+                          format: int32
+                          type: integer
+                        digest:
+                          description: Digest covers the plan file and the files that
+                            go with it. An approval names it.
+                          maxLength: 128
+                          type: string
+                        forget:
+                          description: Forget counts the instances that leave the
+                            state without being destroyed.
+                          format: int32
+                          type: integer
+                        hasChanges:
+                          description: HasChanges is also set by a plan that only
+                            imports, moves or changes outputs.
+                          type: boolean
+                        kind:
+                          description: Kind is empty for an exact plan. One of another
+                            kind is made again before it is applied, and Cause says
+                            why.
+                          enum:
+                          - Provisional
+                          - Mocked
+                          - Deferred
+                          type: string
+                        policy:
+                          description: Policy is the verdict of the policy commands,
+                            if any ran. The PlanText has what they printed.
+                          enum:
+                          - Passed
+                          - Denied
+                          type: string
+                        summary:
+                          description: Summary is the counts in a few words.
+                          type: string
+                        textName:
+                          description: TextName is the PlanText that holds the plan
+                            as tofu shows it.
+                          type: string
+                        warning:
+                          description: Warning says why this plan needs approval whatever
+                            the policy.
+                          type: string
+                      required:
+                      - add
+                      - change
+                      - destroy
+                      - digest
+                      - hasChanges
+                      - summary
+                      type: object
+                    planning:
+                      description: Planning and Applying are how the two steps ended.
+                        The controller takes the rollout up from them.
+                      properties:
+                        applied:
+                          description: Applied says that the stack is applied. A plan
+                            is, at once, if it needs no review.
+                          type: boolean
+                        changes:
+                          description: Changes says that the stack changes anything,
+                            and Outputs names those that may change. An empty name
+                            stands for all.
+                          type: boolean
+                        error:
+                          type: string
+                        outputs:
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        readsOutside:
+                          description: ReadsOutside says that the plan read more than
+                            its inputs.
+                          type: boolean
+                        reason:
+                          description: Reason and Error say why it failed.
+                          type: string
+                        unforeseen:
+                          description: Unforeseen says that the apply may have changed
+                            what no plan downstream could foresee.
+                          type: boolean
+                      type: object
+                    readsOutside:
+                      description: ReadsOutside marks a stack that may read what those
+                        upstream write, other than through outputs.
+                      type: boolean
+                    run:
+                      description: Run is the Stack's Run, and Job the newest Job.
+                        The Change of a pull request has no Runs.
+                      type: string
+                  required:
+                  - name
+                  - path
+                  - phase
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              summary:
+                description: Summary is the counts of all stacks in a few words.
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: this Change is not awaiting approval
+          rule: '(has(self.spec.approvals) ? size(self.spec.approvals) : 0) == (has(oldSelf.spec.approvals)
+            ? size(oldSelf.spec.approvals) : 0) && has(self.spec.rejection) == has(oldSelf.spec.rejection)
+            || has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase
+            == ''AwaitingApproval'' && !has(oldSelf.spec.rejection)'
+        - message: that is not the digest of this Change's plan
+          rule: (!has(self.spec.approvals) || self.spec.approvals.all(a, has(oldSelf.status)
+            && has(oldSelf.status.digest) && a.digest == oldSelf.status.digest)) &&
+            (!has(self.spec.rejection) || has(oldSelf.status) && has(oldSelf.status.digest)
+            && self.spec.rejection.digest == oldSelf.status.digest)
+    selectableFields:
+    - jsonPath: .spec.project
+    - jsonPath: .status.phase
     served: true
     storage: true
     subresources:
@@ -3139,7 +3819,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: Run is one execution of a Stack at one revision. The controller
-          makes it; users only approve it.
+          makes it; users only approve or reject it.
         properties:
           apiVersion:
             description: |-
@@ -3159,7 +3839,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: RunSpec is fixed, except that approvedDigest can be set once.
+            description: RunSpec is fixed, except that decisions can be added.
             properties:
               approval:
                 description: Approval is the policy that holds for this Run.
@@ -3168,10 +3848,42 @@ spec:
                 - Auto
                 - NonDestructive
                 type: string
+              approvals:
+                description: Approvals has one entry for each person who has approved.
+                items:
+                  description: Decision is one person's word on one plan.
+                  properties:
+                    digest:
+                      description: Digest is that of the plan.
+                      maxLength: 128
+                      type: string
+                    user:
+                      description: User is the name that `kubectl auth whoami` gives.
+                        An admission policy refuses any other.
+                      maxLength: 512
+                      minLength: 1
+                      type: string
+                  required:
+                  - digest
+                  - user
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - user
+                x-kubernetes-list-type: map
               approvedDigest:
-                description: ApprovedDigest approves the plan that has this digest.
-                  See status.plan.digest.
+                description: ApprovedDigest approves the plan that has this digest,
+                  without a record of who did. See status.plan.digest.
                 maxLength: 128
+                type: string
+              attempt:
+                format: int32
+                type: integer
+              change:
+                description: Change is the Change that this Run is part of, and is
+                  approved with. Attempt is that of its order.
+                maxLength: 63
                 type: string
               inputsDigest:
                 description: InputsDigest identifies everything that the Run is given.
@@ -3184,6 +3896,28 @@ spec:
                 - Apply
                 - Destroy
                 type: string
+              rejection:
+                description: Rejection declines the plan.
+                properties:
+                  digest:
+                    description: Digest is that of the plan.
+                    maxLength: 128
+                    type: string
+                  user:
+                    description: User is the name that `kubectl auth whoami` gives.
+                      An admission policy refuses any other.
+                    maxLength: 512
+                    minLength: 1
+                    type: string
+                required:
+                - digest
+                - user
+                type: object
+              requiredApprovals:
+                description: RequiredApprovals is how many different people must approve.
+                  The default is 1.
+                format: int32
+                type: integer
               revision:
                 description: Revision is the commit or module version, for a source
                   that has one.
@@ -3217,6 +3951,27 @@ spec:
             - message: an approval cannot be changed; delete the Run to stop it
               rule: '!has(oldSelf.approvedDigest) || (has(self.approvedDigest) &&
                 self.approvedDigest == oldSelf.approvedDigest)'
+            - message: only a decision can be set
+              rule: 'has(self.change) == has(oldSelf.change) && (!has(self.change)
+                || self.change == oldSelf.change) && (has(self.attempt) ? self.attempt
+                : 0) == (has(oldSelf.attempt) ? oldSelf.attempt : 0) && (has(self.requiredApprovals)
+                ? self.requiredApprovals : 0) == (has(oldSelf.requiredApprovals) ?
+                oldSelf.requiredApprovals : 0)'
+            - message: 'this Run is part of a Change, and is decided with it: run
+                `yuba approve PROJECT`'
+              rule: '!has(self.change) || !has(self.approvedDigest) && !has(self.approvals)
+                && !has(self.rejection)'
+            - message: 'this Run needs several people, and approvedDigest names nobody:
+                run `yuba approve`'
+              rule: '!has(self.approvedDigest) || !has(self.requiredApprovals) ||
+                self.requiredApprovals < 2'
+            - message: an approval cannot be changed or taken back; reject the plan
+                to stop it
+              rule: '!has(oldSelf.approvals) || has(self.approvals) && oldSelf.approvals.all(old,
+                self.approvals.exists(a, a.user == old.user && a.digest == old.digest))'
+            - message: a rejection cannot be changed or taken back
+              rule: '!has(oldSelf.rejection) || has(self.rejection) && self.rejection
+                == oldSelf.rejection'
           status:
             description: RunStatus is how a Run is going.
             properties:
@@ -3281,8 +4036,44 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              effect:
+                description: Effect is what the plan, and then the apply, means for
+                  the stacks downstream.
+                properties:
+                  applied:
+                    description: Applied says that the stack is applied. A plan is,
+                      at once, if it needs no review.
+                    type: boolean
+                  changes:
+                    description: Changes says that the stack changes anything, and
+                      Outputs names those that may change. An empty name stands for
+                      all.
+                    type: boolean
+                  error:
+                    type: string
+                  outputs:
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  readsOutside:
+                    description: ReadsOutside says that the plan read more than its
+                      inputs.
+                    type: boolean
+                  reason:
+                    description: Reason and Error say why it failed.
+                    type: string
+                  unforeseen:
+                    description: Unforeseen says that the apply may have changed what
+                      no plan downstream could foresee.
+                    type: boolean
+                type: object
               finishedAt:
                 format: date-time
+                type: string
+              inputsDigest:
+                description: InputsDigest identifies what the newest Job was given.
+                  In a Change, that moves on as dependencies are applied.
                 type: string
               job:
                 description: Job is the Run's newest Job.
@@ -3306,6 +4097,8 @@ spec:
                       as tofu does: a replacement adds one and destroys one.'
                     format: int32
                     type: integer
+                  cause:
+                    type: string
                   change:
                     format: int32
                     type: integer
@@ -3354,8 +4147,27 @@ spec:
                     description: HasChanges is also set by a plan that only imports,
                       moves or changes outputs.
                     type: boolean
+                  kind:
+                    description: Kind is empty for an exact plan. One of another kind
+                      is made again before it is applied, and Cause says why.
+                    enum:
+                    - Provisional
+                    - Mocked
+                    - Deferred
+                    type: string
+                  policy:
+                    description: Policy is the verdict of the policy commands, if
+                      any ran. The PlanText has what they printed.
+                    enum:
+                    - Passed
+                    - Denied
+                    type: string
                   summary:
                     description: Summary is the counts in a few words.
+                    type: string
+                  textName:
+                    description: TextName is the PlanText that holds the plan as tofu
+                      shows it.
                     type: string
                   warning:
                     description: Warning says why this plan needs approval whatever
@@ -3392,6 +4204,16 @@ spec:
           rule: '!has(self.spec.approvedDigest) || has(oldSelf.spec.approvedDigest)
             || (has(oldSelf.status) && has(oldSelf.status.plan) && oldSelf.status.plan.digest
             == self.spec.approvedDigest)'
+        - message: this Run is not awaiting a decision
+          rule: '(has(self.spec.approvals) ? size(self.spec.approvals) : 0) == (has(oldSelf.spec.approvals)
+            ? size(oldSelf.spec.approvals) : 0) && has(self.spec.rejection) == has(oldSelf.spec.rejection)
+            || has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase
+            == ''AwaitingApproval'' && !has(oldSelf.spec.rejection)'
+        - message: that is not the digest of this Run's plan
+          rule: (!has(self.spec.approvals) || self.spec.approvals.all(a, has(oldSelf.status)
+            && has(oldSelf.status.plan) && a.digest == oldSelf.status.plan.digest))
+            && (!has(self.spec.rejection) || has(oldSelf.status) && has(oldSelf.status.plan)
+            && self.spec.rejection.digest == oldSelf.status.plan.digest)
     selectableFields:
     - jsonPath: .spec.stack
     - jsonPath: .status.phase
@@ -3516,6 +4338,13 @@ spec:
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                       type: string
+                    outputs:
+                      description: Outputs are the only ones whose change starts a
+                        Run. Without any, all are.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: set
                     path:
                       description: |-
                         Path is that Stack's folder in this one's source. Terragrunt dependency blocks that point
@@ -6150,6 +6979,42 @@ spec:
                 - message: serviceAccountAnnotations go on the account that the controller
                     makes; annotate your own account yourself
                   rule: '!(has(self.serviceAccountName) && has(self.serviceAccountAnnotations))'
+              policy:
+                description: Policy is the commands that every plan with changes must
+                  pass.
+                properties:
+                  commands:
+                    description: Commands run in a shell, with a plan's JSON on standard
+                      input. Any status but 0 denies.
+                    items:
+                      minLength: 1
+                      type: string
+                    maxItems: 16
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  configMapRef:
+                    description: ConfigMapRef has a file for each key. The commands
+                      start in a folder with those files, and none of the source's.
+                    properties:
+                      name:
+                        description: Name is the object's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                required:
+                - commands
+                type: object
+              requiredApprovals:
+                description: RequiredApprovals is how many different people must approve
+                  a plan that waits. The default is 1.
+                format: int32
+                maximum: 16
+                minimum: 1
+                type: integer
               scripts:
                 description: Scripts run before and after tofu's steps, in the order
                   given. One that fails fails the Run.
@@ -6521,6 +7386,28 @@ spec:
                   the same inputs.
                 format: int32
                 type: integer
+              inputs:
+                description: Inputs is how a Project's Stack stands with its present
+                  inputs. It is absent while one of them is missing.
+                properties:
+                  digest:
+                    description: Digest identifies the inputs, with the outputs that
+                      the dependencies have now.
+                    type: string
+                  due:
+                    type: boolean
+                  for:
+                    description: For identifies the annotations that went into it,
+                      as observedGeneration does the spec.
+                    type: string
+                  pending:
+                    description: Pending says that they are not applied, and Due that
+                      no pause after a failure holds them back.
+                    type: boolean
+                required:
+                - digest
+                - for
+                type: object
               lastRun:
                 description: LastRun is the Run that ended last.
                 properties:
@@ -6554,6 +7441,10 @@ spec:
                     type: string
                   reason:
                     type: string
+                  stillApplied:
+                    description: StillApplied identifies the inputs that stay applied,
+                      when a drift check or a Change's Run was given up unapplied.
+                    type: string
                 required:
                 - finishedAt
                 - inputsDigest
@@ -6566,6 +7457,54 @@ spec:
                   speak of.
                 format: int64
                 type: integer
+              order:
+                description: Order is what the Project's current Change asks of this
+                  Stack.
+                properties:
+                  after:
+                    description: After names the nearest stacks upstream that have
+                      changes to apply first.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  approvedDigest:
+                    description: ApprovedDigest lets the Run apply the plan that has
+                      this digest.
+                    type: string
+                  attempt:
+                    description: Attempt tells a plan that is asked for again from
+                      the one before it.
+                    format: int32
+                    type: integer
+                  change:
+                    description: Change is the Change's name.
+                    type: string
+                  planAgain:
+                    description: PlanAgain has the apply make a new plan first, and
+                      hold it to the approved one.
+                    type: boolean
+                  upstream:
+                    description: Upstream are the plans of the dependencies that are
+                      yet to be applied.
+                    items:
+                      description: UpstreamPlan is the plan of a dependency.
+                      properties:
+                        name:
+                          type: string
+                        path:
+                          description: Path is the dependency's folder, and Name that
+                            of its Run.
+                          type: string
+                      required:
+                      - name
+                      - path
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - change
+                type: object
               outputs:
                 additionalProperties:
                   x-kubernetes-preserve-unknown-fields: true

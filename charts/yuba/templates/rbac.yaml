@@ -10,13 +10,13 @@ metadata:
   name: yuba-operator
 rules:
   - apiGroups: [yuba.dev]
-    resources: [stacks, runs]
+    resources: [stacks, runs, changes, plantexts]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [yuba.dev]
     resources: [projects]
     verbs: [get, list, watch, patch]
   - apiGroups: [yuba.dev]
-    resources: [stacks/status, runs/status, projects/status]
+    resources: [stacks/status, runs/status, projects/status, changes/status]
     verbs: [update]
   - apiGroups: [batch]
     resources: [jobs]
@@ -96,7 +96,7 @@ metadata:
   labels: {rbac.authorization.k8s.io/aggregate-to-view: "true"}
 rules:
   - apiGroups: [yuba.dev]
-    resources: [stacks, runs, projects]
+    resources: [stacks, runs, projects, changes]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -109,8 +109,11 @@ rules:
     resources: [stacks, projects]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
   - apiGroups: [yuba.dev]
-    resources: [runs]
+    resources: [runs, changes]
     verbs: [get, list, watch, patch, delete]
+  - apiGroups: [yuba.dev]
+    resources: [plantexts]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -118,11 +121,14 @@ metadata:
   name: yuba-approver
 rules:
   - apiGroups: [yuba.dev]
-    resources: [runs]
+    resources: [runs, changes]
     verbs: [get, list, watch, patch]
   - apiGroups: [yuba.dev]
-    resources: [stacks]
+    resources: [stacks, projects]
     verbs: [get, list, watch]
+  - apiGroups: [yuba.dev]
+    resources: [plantexts]
+    verbs: [get]
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get]
