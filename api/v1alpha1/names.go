@@ -25,7 +25,19 @@ const (
 // AnnotationAffectedBy is set by a Project on its Stacks: the last commit that affected the Stack.
 const AnnotationAffectedBy = "yuba.dev/affected-by"
 
-// PlanTextKey holds, in the ConfigMap that a Run's plan names, the plan as tofu shows it.
+// More annotations of Stacks that yuba itself sets.
+const (
+	// AnnotationSuspendedByProject is "true" while spec.suspend is the Project's doing, and "false" while it is the user's.
+	AnnotationSuspendedByProject = "yuba.dev/suspended-by-project"
+	// AnnotationMayReplace names the vanished Stacks that had resources when this one appeared.
+	AnnotationMayReplace = "yuba.dev/may-replace"
+	// AnnotationState is a digest of where the repository says that the Stack's state is.
+	AnnotationState = "yuba.dev/state"
+	// AnnotationCommand names the Secret of a command that waits to run on the Stack's state.
+	AnnotationCommand = "yuba.dev/command"
+)
+
+// PlanTextKey holds the plan's text in a ConfigMap that an older yuba made.
 const PlanTextKey = "plan.txt"
 
 // Finalizer holds an object until the controller is done with it.
@@ -88,4 +100,6 @@ const (
 	ReasonStacksNotReady     = "StacksNotReady"
 	ReasonStackVanished      = "StackVanished"
 	ReasonDeleting           = "Deleting"
+	ReasonDestroyBlocked     = "DestroyBlocked"
+	ReasonNotDestroyed       = "NotDestroyed"
 )

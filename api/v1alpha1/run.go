@@ -185,7 +185,7 @@ type Plan struct {
 	// TextName is the PlanText that holds the plan as tofu shows it.
 	// +optional
 	TextName string `json:"textName,omitempty"`
-	// ConfigMapName is a ConfigMap whose key plan.txt holds the plan as tofu shows it, while it awaits approval.
+	// ConfigMapName is where an older yuba kept the text. The controller moves it to a PlanText.
 	// +optional
 	ConfigMapName string `json:"configMapName,omitempty"`
 }

@@ -105,6 +105,9 @@ type StackStatus struct {
 	// Order is what the Project's current Change asks of this Stack.
 	// +optional
 	Order *Order `json:"order,omitempty"`
+	// Command is the Job that runs, or ran last, for `yuba state --stack` and its like.
+	// +optional
+	Command *Command `json:"command,omitempty"`
 	// LastRun is the Run that ended last.
 	// +optional
 	LastRun *RunRecord `json:"lastRun,omitempty"`
@@ -163,6 +166,14 @@ type RunRecord struct {
 	// StillApplied identifies the inputs that stay applied, when a drift check or a Change's Run was given up unapplied.
 	// +optional
 	StillApplied string `json:"stillApplied,omitempty"`
+}
+
+// Command is one tofu command that a person had run on a Stack's state.
+type Command struct {
+	// Name is that of its Job, and of the Secret that holds its arguments and its result.
+	Name string `json:"name"`
+	// +optional
+	Finished bool `json:"finished,omitempty"`
 }
 
 // StateRecord identifies a state.

@@ -192,6 +192,12 @@ func (p *stackPass) conclude(ctx context.Context, run *v1alpha1.Run, seen *sight
 		}
 	}
 	run.Status.PodEnded = seen.Proven
+	if seen.applying() && report.PlanText != "" && run.Status.Plan != nil {
+		// The text of a plan that needed no approval is only a record, and not worth holding up the Stack.
+		if err := p.keepPlanText(ctx, run, report); err != nil && !refused(err) {
+			return nil, err
+		}
+	}
 	switch {
 	case cancelled && report != nil && !report.Applying:
 		return nil, p.end(ctx, run, report, v1alpha1.PhaseSuperseded, v1alpha1.ReasonSuperseded, cmp.Or(p.unwanted(run), "The Run was stopped before it changed anything"))
@@ -217,16 +223,7 @@ func (p *stackPass) conclude(ctx context.Context, run *v1alpha1.Run, seen *sight
 
 // offer puts a plan up for approval.
 func (p *stackPass) offer(ctx context.Context, run *v1alpha1.Run, report *protocol.Report, before *v1alpha1.RunStatus) (*standing, error) {
-	text := &corev1.ConfigMap{
-		ObjectMeta: p.meta(run.Name+"-plan", map[string]string{v1alpha1.LabelRun: run.Name}),
-		Immutable:  new(true), Data: map[string]string{v1alpha1.PlanTextKey: clip(report.PlanText, protocol.PartSize)},
-	}
-	text.OwnerReferences = ownerReference("Run", run)
-	// One of that name can only be left from an earlier attempt or an earlier Stack, and must not be shown.
-	if err := p.discard(ctx, text.Name, &corev1.ConfigMap{}); err != nil {
-		return nil, err
-	}
-	if err := p.api.Create(ctx, text); namespaceIsEnding(err) {
+	if err := p.keepPlanText(ctx, run, report); namespaceIsEnding(err) {
 		return nil, p.end(ctx, run, report, v1alpha1.PhaseSuperseded, v1alpha1.ReasonSuperseded, "The namespace is being deleted")
 	} else if refused(err) {
 		// Waiting for a quota would hold a place under the cap.
@@ -234,7 +231,7 @@ func (p *stackPass) offer(ctx context.Context, run *v1alpha1.Run, report *protoc
 	} else if err != nil {
 		return nil, err
 	}
-	run.Status.Plan.ConfigMapName, p.needsSlot = text.Name, false
+	p.needsSlot = false
 	return p.askApproval(ctx, run, before)
 }
 
@@ -250,6 +247,9 @@ func (p *stackPass) askApproval(ctx context.Context, run *v1alpha1.Run, before *
 // await holds a planned Run, with no pod, until it is approved.
 func (p *stackPass) await(ctx context.Context, run *v1alpha1.Run) (*standing, error) {
 	decide.Restored(p.status)
+	if err := p.movePlanText(ctx, run); err != nil {
+		return nil, err
+	}
 	if exists, err := p.get(ctx, protocol.ReportName(run.Status.Job), &corev1.Secret{}); err != nil {
 		return nil, err
 	} else if exists {

@@ -86,10 +86,7 @@ func (s *standing) show(conditions *[]metav1.Condition, observed *int64, object 
 
 func (c *cluster) announce(object client.Object, reason, message string) {
 	kind := corev1.EventTypeNormal
-	switch reason {
-	case v1alpha1.ReasonRunFailed, v1alpha1.ReasonInterrupted, v1alpha1.ReasonRunnerLost, v1alpha1.ReasonNotStarted, v1alpha1.ReasonStateLocked,
-		v1alpha1.ReasonStateRescued, v1alpha1.ReasonInputMissing, v1alpha1.ReasonInvalidSpec, v1alpha1.ReasonSourceUnavailable, v1alpha1.ReasonDependencyCycle,
-		v1alpha1.ReasonOutputsNotWritten, v1alpha1.ReasonDriftDetected, v1alpha1.ReasonDiscoveryFailed, v1alpha1.ReasonStackVanished:
+	if v1alpha1.IsFailure(reason) || reason == v1alpha1.ReasonDriftDetected || reason == v1alpha1.ReasonStackVanished {
 		kind = corev1.EventTypeWarning
 	}
 	c.events.Eventf(object, nil, kind, reason, "Reconcile", "%s", clip(message, 1000))

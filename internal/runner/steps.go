@@ -70,9 +70,8 @@ func (r *runner) review(ctx context.Context, p *plan.Plan) (waits bool, err erro
 	if p.Kind != plan.Exact {
 		return false, fmt.Errorf("the plan cannot be applied: %s", p.Note)
 	}
-	text := r.secrets.Diff(tofu.Diff(tofu.Plain(p.Text)))
-	fmt.Fprintln(r.Log, text)
 	summary := summarise(p, r.secrets.String)
+	r.keepPlan(p, summary)
 	summary.Warning = r.warning
 	if err := r.hook(v1alpha1.AfterPlan)(ctx); err != nil {
 		return false, err
@@ -89,11 +88,23 @@ func (r *runner) review(ctx context.Context, p *plan.Plan) (waits bool, err erro
 	if err := r.api.store(ctx, protocol.PlanParts, bundle); err != nil {
 		return false, err
 	}
-	if r.report.Plan, r.report.PlanText = summary, text; len(text) > maxPlanText {
-		r.report.PlanText = strings.ToValidUTF8(text[:maxPlanText], "") + "\n\nThe plan is too long to show here. All of it is in the log of Job " + r.request.Job + "."
-	}
+	r.report.Plan = summary
 	r.say("Plan %s awaits approval", summary.Digest)
 	return true, nil
+}
+
+// keepPlan reports a plan's text. The log gets no values, since the view role may read it.
+func (r *runner) keepPlan(p *plan.Plan, summary *v1alpha1.Plan) {
+	if p.HasChanges || r.warning != "" {
+		r.report.PlanText = r.secrets.Diff(tofu.Diff(tofu.Plain(p.Text)))
+	}
+	if text := r.report.PlanText; len(text) > maxPlanText {
+		r.report.PlanText = strings.ToValidUTF8(text[:maxPlanText], "") + "\n\nThe rest of the plan is too long to keep."
+	}
+	r.say("Plan: %s", summary.Summary)
+	for _, change := range summary.Changes {
+		fmt.Fprintf(r.Log, "  %s (%s)\n", change.Address, strings.Join(change.Actions, ", "))
+	}
 }
 
 func (r *runner) applyStep(ctx context.Context) error {

@@ -3643,8 +3643,8 @@ spec:
                           format: int32
                           type: integer
                         configMapName:
-                          description: ConfigMapName is a ConfigMap whose key plan.txt
-                            holds the plan as tofu shows it, while it awaits approval.
+                          description: ConfigMapName is where an older yuba kept the
+                            text. The controller moves it to a PlanText.
                           type: string
                         destroy:
                           format: int32
@@ -4127,8 +4127,8 @@ spec:
                     format: int32
                     type: integer
                   configMapName:
-                    description: ConfigMapName is a ConfigMap whose key plan.txt holds
-                      the plan as tofu shows it, while it awaits approval.
+                    description: ConfigMapName is where an older yuba kept the text.
+                      The controller moves it to a PlanText.
                     type: string
                   destroy:
                     format: int32
@@ -7310,6 +7310,19 @@ spec:
                 description: AppliedRevision is the commit or module version of the
                   last Run that began to apply.
                 type: string
+              command:
+                description: Command is the Job that runs, or ran last, for `yuba
+                  state --stack` and its like.
+                properties:
+                  finished:
+                    type: boolean
+                  name:
+                    description: Name is that of its Job, and of the Secret that holds
+                      its arguments and its result.
+                    type: string
+                required:
+                - name
+                type: object
               conditions:
                 description: Conditions are Ready, Reconciling, Stalled, Drifted and
                   StateAtRisk.

@@ -325,7 +325,7 @@ func (c *cluster) passesARefusedStack() {
 
 func (c *cluster) passesARefusedPlan() {
 	planOnly := func(report *protocol.Report) { report.Applying = false }
-	c.exhaustQuota("configmaps", &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "sample"}})
+	c.exhaustQuota("count/plantexts.yuba.dev", &v1alpha1.PlanText{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "sample"}})
 	c.applyStack("refused", "")
 	c.finishUnseen("refused-1-plan", func() { c.patch("refused", `{"spec": {"approval": "Manual"}}`) }, planOnly)
 	c.finish("refused-2-plan", planOnly)

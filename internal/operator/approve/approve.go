@@ -7,17 +7,16 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"unicode"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/yuba/yuba/api/v1alpha1"
 	"github.com/yuba/yuba/api/v1alpha1/client"
+	"github.com/yuba/yuba/internal/operator/manage"
 )
 
 // Review is a plan that awaits approval.
@@ -44,15 +43,12 @@ func Open(ctx context.Context, cluster *rest.Config, namespace, name, digest str
 	if digest != "" && digest != run.Status.Plan.Digest {
 		return nil, fmt.Errorf("the plan of Run %s is %s, not %s. Review it again", run.Name, run.Status.Plan.Digest, digest)
 	}
-	core, err := coreclient.NewForConfig(cluster)
+	reader, err := manage.New(cluster)
 	if err != nil {
 		return nil, err
 	}
-	text, err := core.ConfigMaps(namespace).Get(ctx, run.Status.Plan.ConfigMapName, metav1.GetOptions{})
-	if err != nil {
-		return nil, fmt.Errorf("reading the plan of Run %s: %w", run.Name, err)
-	}
-	return &Review{run, text.Data[v1alpha1.PlanTextKey], yuba.Runs(namespace)}, nil
+	text, err := reader.PlanText(ctx, namespace, run.Status.Plan.TextName)
+	return &Review{run, text, yuba.Runs(namespace)}, err
 }
 
 func find(ctx context.Context, yuba *client.Client, namespace, given string) (*v1alpha1.Run, error) {
@@ -85,7 +81,7 @@ func find(ctx context.Context, yuba *client.Client, namespace, given string) (*v
 
 func said(conditions []metav1.Condition, kind string) string {
 	if condition := meta.FindStatusCondition(conditions, kind); condition != nil {
-		return printable(condition.Message)
+		return manage.Printable(condition.Message)
 	}
 	return "The controller has not seen it yet"
 }
@@ -106,25 +102,15 @@ func awaits(run *v1alpha1.Run) error {
 // Show prints the plan, and then what it is a plan of.
 func (r *Review) Show(to io.Writer) {
 	spec, plan := r.Run.Spec, r.Run.Status.Plan
-	fmt.Fprintf(to, "%s\n\n", printable(r.text))
+	fmt.Fprintf(to, "%s\n\n", manage.Printable(r.text))
 	for _, row := range [][2]string{
 		{"Stack", r.Run.Namespace + "/" + spec.Stack}, {"Run", fmt.Sprintf("%s (%s, after a %s)", r.Run.Name, spec.Operation, strings.ToLower(string(spec.Trigger)))},
 		{"Revision", spec.Revision}, {"Plan", plan.Summary}, {"Digest", plan.Digest}, {"Warning", plan.Warning},
 	} {
 		if row[1] != "" {
-			fmt.Fprintf(to, "%-9s %s\n", row[0]+":", printable(row[1]))
+			fmt.Fprintf(to, "%-9s %s\n", row[0]+":", manage.Printable(row[1]))
 		}
 	}
-}
-
-// printable keeps what a pod wrote from steering the terminal.
-func printable(text string) string {
-	return strings.Map(func(c rune) rune {
-		if unicode.IsControl(c) && c != '\n' && c != '\t' {
-			return unicode.ReplacementChar
-		}
-		return c
-	}, text)
 }
 
 // Approve approves the plan that was shown. The API server refuses if it is no longer the waiting one.

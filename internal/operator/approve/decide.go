@@ -16,6 +16,7 @@ import (
 
 	"github.com/yuba/yuba/api/v1alpha1"
 	"github.com/yuba/yuba/api/v1alpha1/client"
+	"github.com/yuba/yuba/internal/operator/manage"
 )
 
 // Target is a Change or a Run, and the digest of the plan that was shown.
@@ -59,7 +60,7 @@ func changeSubject(change *v1alpha1.ProjectChange) subject {
 	case change.Status.Phase != v1alpha1.ChangeAwaitingApproval:
 		s.notWaiting = fmt.Sprintf("Change %s does not await approval. %s", change.Name, outcome)
 	case change.Spec.Rejection != nil:
-		s.notWaiting = fmt.Sprintf("Change %s has been rejected by %s", change.Name, printable(change.Spec.Rejection.User))
+		s.notWaiting = fmt.Sprintf("Change %s has been rejected by %s", change.Name, manage.Printable(change.Spec.Rejection.User))
 	}
 	return s
 }
@@ -76,7 +77,7 @@ func runSubject(run *v1alpha1.Run) subject {
 	case run.Status.Phase != v1alpha1.PhaseAwaitingApproval || run.Status.Plan == nil:
 		s.notWaiting = fmt.Sprintf("no plan of Run %s awaits approval. %s", run.Name, outcome)
 	case run.Spec.Rejection != nil:
-		s.notWaiting = fmt.Sprintf("Run %s has been rejected by %s", run.Name, printable(run.Spec.Rejection.User))
+		s.notWaiting = fmt.Sprintf("Run %s has been rejected by %s", run.Name, manage.Printable(run.Spec.Rejection.User))
 	default:
 		s.digest = run.Status.Plan.Digest
 	}
