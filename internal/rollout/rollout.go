@@ -73,6 +73,8 @@ type Stack struct {
 	Skip    string
 	Problem error
 	Saved   *plan.Plan
+	// Outdated has the saved plan made again before it is applied, since something that it rests on may have changed.
+	Outdated bool
 }
 
 // ErrDeclined is the answer of someone who does not agree to a plan.

@@ -94,7 +94,7 @@ func (r *Rollout) start(s *stack) {
 // useAgreed applies the reviewed plan as it is, unless it rests on something that may have changed since.
 func (r *Rollout) useAgreed(s *stack) {
 	p := s.agreed
-	if outdated := s.unforeseen || p.ReadsOutside && len(s.after) > 0; p.Kind != plan.Exact || p.Moved || outdated && canPlanAgain(p) {
+	if outdated := s.Outdated || s.unforeseen || p.ReadsOutside && len(s.after) > 0; p.Kind != plan.Exact || p.Moved || outdated && canPlanAgain(p) {
 		r.take(s, Plan{On: s.on(), Again: p})
 	} else {
 		s.plan = p
@@ -138,6 +138,8 @@ func (r *Rollout) advance(s *stack, event Event) {
 		r.opened(s, event)
 	case Ran:
 		r.ran(s, event)
+	case Turn:
+		r.tookTurn(s, event)
 	case Closed:
 		s.open = false
 		r.report(s, event.Err)
@@ -231,7 +233,7 @@ func createdAgain(p *plan.Plan, done []tofu.Change) (found []string) {
 }
 
 func exceeded(beyond []string, remedy string) error {
-	return fmt.Errorf("the real plan goes beyond the reviewed one, and was not applied:\n  %s\n%s", strings.Join(beyond, "\n  "), remedy)
+	return fmt.Errorf("%w, and was not applied:\n  %s\n%s", ErrBeyondReview, strings.Join(beyond, "\n  "), remedy)
 }
 
 // destroysWith is what the rollout will have destroyed once the stack's plan is applied.
@@ -347,8 +349,7 @@ func (r *Rollout) report(s *stack, err error) {
 	if result.Touched = r.Goal == ToApply && s.tries > 0; result.Touched {
 		result.Changes, result.Counts = s.done, tofu.Count(s.done)
 	}
-	// An encrypted plan gives no types for a partly unknown output, so even its known parts may have misled.
-	s.unforeseen = s.unforeseen || tofu.Count(s.done).Destroy > 0 || s.changes && (err != nil || s.plan.Encrypted())
+	s.unforeseen = s.unforeseen || s.mayMislead(err)
 	r.running--
 	r.finish(s, result)
 }

@@ -16,6 +16,8 @@ import (
 type Policy struct {
 	Commands []string
 	Env      proc.Env
+	// Dir is where they start, or "" for the current folder.
+	Dir string
 }
 
 // maxPolicyOutput is how much of what a command printed goes into reports.
@@ -35,7 +37,7 @@ func (p Policy) judge(ctx context.Context, stack string, judged *plan.Plan) (den
 	for _, command := range p.Commands {
 		var output bytes.Buffer
 		err := proc.Cmd{
-			Path: "/bin/sh", Args: []string{"-c", command}, Env: p.Env.With(proc.Env{"YUBA_STACK": stack}),
+			Path: "/bin/sh", Args: []string{"-c", command}, Dir: p.Dir, Env: p.Env.With(proc.Env{"YUBA_STACK": stack}),
 			Stdin: bytes.NewReader(judged.Labelled(stack)), Stdout: &output, Stderr: &output,
 		}.Run(ctx)
 		if err == nil {
