@@ -82,17 +82,22 @@ func (c *splitCommands) initCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init",
 		Short: "Propose a split.hcl",
-		Long:  "Init writes a split.hcl with one stack for each match of --each. By default that is each module call.",
+		Long:  `Init writes a split.hcl with one stack for each match of --each, or else for each module call, or else for each
+group of related resources. It keeps together what cannot be parted, and says why in the file.`,
 		Example: `  yuba split init
   yuba split init --each 'module.cluster.module.*' --each 'aws_db_instance.*'`,
 	}
 	cmd.Flags().StringArrayVar(&each, "each", nil, "make a stack of each address that matches `PATTERN` (repeatable)")
 	return c.action(cmd, func(ctx context.Context, s *split.Splitter, _ []string) error {
-		stacks, err := s.Init(ctx, each)
-		if err == nil {
-			fmt.Fprintf(c.stdout, "Wrote %s with %s. Edit it, and rehearse it with `yuba split plan`.\n", carve.MapFile, split.Count(stacks, "stack"))
+		proposal, err := s.Init(ctx, each)
+		if err != nil {
+			return err
 		}
-		return err
+		fmt.Fprintf(c.stdout, "Wrote %s with %s. Read it, and rehearse it with `yuba split plan`.\n", carve.MapFile, split.Count(proposal.Stacks, "stack"))
+		for _, warning := range proposal.Warnings {
+			fmt.Fprintln(c.stderr, "Warning:", warning)
+		}
+		return nil
 	})
 }
 

@@ -16,7 +16,6 @@ import (
 	"github.com/gofrs/flock"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/yuba/yuba/internal/addr"
 	"github.com/yuba/yuba/internal/config"
 	"github.com/yuba/yuba/internal/cutover"
 	"github.com/yuba/yuba/internal/engine"
@@ -152,35 +151,6 @@ func (s *Splitter) loadStatically(ctx context.Context, dir string) (*carve.Sourc
 		return nil, diags
 	}
 	return s.load(dir, stack)
-}
-
-// Init writes a split.hcl with one stack for each match of the patterns, and returns their number.
-func (s *Splitter) Init(ctx context.Context, patterns []string) (int, error) {
-	path := filepath.Join(s.options.Dir, carve.MapFile)
-	if fsutil.Exists(path) {
-		return 0, fmt.Errorf("%s exists. Edit it, or remove it to start again", carve.MapFile)
-	}
-	if !module.HasCode(s.options.Dir) {
-		return 0, errors.New("there is no OpenTofu code here. Run this in the monolith's folder")
-	}
-	source, err := s.loadStatically(ctx, s.options.Dir)
-	if err != nil {
-		return 0, err
-	}
-	if len(patterns) == 0 {
-		patterns = []string{source.DefaultPattern()}
-	}
-	parsed := make([]addr.Pattern, len(patterns))
-	for i, pattern := range patterns {
-		if parsed[i], err = addr.ParsePattern(pattern); err != nil {
-			return 0, fmt.Errorf("--each: %w", err)
-		}
-	}
-	text, count, err := source.Propose(parsed)
-	if err != nil {
-		return 0, fmt.Errorf("%w. Give the addresses to make stacks of with --each", err)
-	}
-	return count, fsutil.WriteAtomic(path, text, 0o644)
 }
 
 // Code writes the code as it would be after the split into dir. What is not code is linked to.

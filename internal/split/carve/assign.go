@@ -8,7 +8,6 @@ import (
 
 	"github.com/agext/levenshtein"
 
-	"github.com/yuba/yuba/internal/addr"
 	"github.com/yuba/yuba/internal/fsutil"
 	"github.com/yuba/yuba/internal/module"
 )
@@ -177,44 +176,4 @@ func (c *builder) checkEditable(n *node) bool {
 		c.refuse(n.header(), "Cannot rewrite this", "%s has to move or change, but %s. Write it as one block in a .tf file first.", n, why)
 	}
 	return why == ""
-}
-
-// Propose writes a split.hcl with one stack for each block that a pattern matches.
-func (s *Source) Propose(patterns []addr.Pattern) (text []byte, stacks int, err error) {
-	blocks := []string{fmt.Sprintf("# What `yuba split` moves where. What no stack takes stays here.\nformat_version = %d\n", mapVersion)}
-	names, nodes := map[string]bool{}, s.takeable()
-	var proposed []*node
-	for _, pattern := range patterns {
-		if !slices.ContainsFunc(nodes, func(n *node) bool { return pattern.Matches(n.Block) }) {
-			return nil, 0, fmt.Errorf("nothing in the code matches %s", pattern)
-		}
-	}
-	for _, n := range nodes {
-		if !slices.ContainsFunc(patterns, func(p addr.Pattern) bool { return p.Matches(n.Block) }) ||
-			slices.ContainsFunc(proposed, func(outer *node) bool { return outer.Contains(n.Block) }) {
-			continue
-		}
-		dashed := func(name string) string { return strings.Trim(strings.ReplaceAll(name, "_", "-"), "-") }
-		name := unique(func(name string) bool { return name == "" || names[strings.ToLower(name)] || s.Exists(name) },
-			dashed(n.label()), dashed(identifier(string(n.Scope), strings.TrimPrefix(n.Name, "module."))))
-		names[strings.ToLower(name)], proposed = true, append(proposed, n)
-		blocks = append(blocks, block("stack "+quote(name), "take = ["+quote(n.String())+"]"))
-	}
-	return tidy(strings.Join(blocks, "\n"), "\n"), len(proposed), nil
-}
-
-// DefaultPattern matches the root's module calls. Where there is only one, and it is a wrapper
-// around several more, it matches those.
-func (s *Source) DefaultPattern() string {
-	calls := func(sc *scope) []*node {
-		return slices.DeleteFunc(slices.Clone(sc.nodes), func(n *node) bool { return n.kind != "module" })
-	}
-	sc := s.root
-	for {
-		only := calls(sc)
-		if len(only) != 1 || only[0].child == nil || !only[0].child.isLocal() || only[0].repetition() != nil || len(calls(only[0].child)) < 2 {
-			return addr.Block{Scope: sc.key, Name: "module.*"}.String()
-		}
-		sc = only[0].child
-	}
 }

@@ -22,6 +22,18 @@ import (
 // runs it, in a copy of that folder. What lay outside the source's folder goes under this name.
 const outsideDir = "outside"
 
+// aboveLink leads to the modules whose folder holds the stack, as a library's holds its examples.
+// Terragrunt would copy such a link without end, so it is a dotfile, and aboveHook puts it into the copy.
+const (
+	aboveLink     = ".above"
+	aboveHookName = "link_above"
+	aboveHook     = `# Terragrunt runs in a copy of this folder, which cannot hold the folders above it.
+before_hook "` + aboveHookName + `" {
+commands = ["init"]
+execute = ["sh", "-c", "test -e ` + aboveLink + ` || ln -s \"$0\" .", "${get_terragrunt_dir()}/` + aboveLink + `"]
+}`
+)
+
 type pathRules struct {
 	// top is the folder that outsideDir stands for.
 	top string
@@ -61,13 +73,18 @@ func (st *stack) linkModule(n *node, source use) []edit {
 		st.refuse(source.Range, "No such module", "The folder %s does not exist.", n.block.Text("source"))
 		return nil
 	}
-	for _, sc := range n.child.tree() {
-		if sc.isLocal() && !st.link(sc.module.Dir, true) {
-			st.refuse(source.Range, "Cannot link to this module", "Its folder holds the new stack. Move the module into a folder of its own.")
+	local := slices.DeleteFunc(n.child.tree(), func(sc *scope) bool { return !sc.isLocal() })
+	location := st.location(n.child.module.Dir, true)
+	if slices.ContainsFunc(local, func(sc *scope) bool { return st.holdsStack(sc.module.Dir) }) {
+		top := CommonDir(st.dir, st.ModuleDirs()...)
+		st.links[aboveLink], location = top, filepath.Join(aboveLink, fsutil.Rel(top, fsutil.Real(n.child.module.Dir)))
+	} else {
+		for _, sc := range local {
+			st.link(sc.module.Dir, true)
 		}
 	}
 	st.linkReadsIn(n.child)
-	return []edit{replace(source.Expr.Range(), quote("./"+st.location(n.child.module.Dir, true)))}
+	return []edit{replace(source.Expr.Range(), quote("./"+location))}
 }
 
 func (st *stack) link(path string, fromModule bool) bool {

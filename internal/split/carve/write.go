@@ -112,7 +112,9 @@ func (st *stack) writeLinks() (hidden []string) {
 		target := st.links[location]
 		st.addFile(location, &File{Link: fsutil.Rel(filepath.Dir(filepath.Join(st.dir, location)), target)})
 		st.result.Needed = append(st.result.Needed, target)
-		hidden = append(hidden, st.hiddenFiles(location, target)...)
+		if location != aboveLink {
+			hidden = append(hidden, st.hiddenFiles(location, target)...)
+		}
 	}
 	return hidden
 }
@@ -233,18 +235,22 @@ func (st *stack) terragruntConfig(providers, hidden []string) []string {
 }
 
 func (st *stack) terraformBlock(hidden []string) string {
-	line := when(len(hidden) > 0, "# Terragrunt leaves dotfiles out of the copy that it runs in.\ninclude_in_copy = "+quoteAll(hidden))
+	var lines []string
 	inherited := st.config.terraform
+	if inherited != nil && isOnly(inherited.Body, "include_in_copy") {
+		inherited = nil
+	}
+	if len(hidden) > 0 && (inherited == nil || inherited.Body.Attributes["include_in_copy"] == nil) {
+		lines = append(lines, "# Terragrunt leaves dotfiles out of the copy that it runs in.\ninclude_in_copy = "+quoteAll(hidden))
+	}
+	isAboveHook := func(b *hclsyntax.Block) bool { return slices.Equal(b.Labels, []string{aboveHookName}) }
+	if st.links[aboveLink] != "" && (inherited == nil || !slices.ContainsFunc(inherited.Body.Blocks, isAboveHook)) {
+		lines = append(lines, aboveHook)
+	}
 	if inherited == nil {
-		return when(line != "", block("terraform", line))
+		return when(len(lines) > 0, block("terraform", lines...))
 	}
-	var edits []edit
-	if _, has := inherited.Body.Attributes["include_in_copy"]; !has && line != "" {
-		edits = appendTo(st.terragrunt.source, inherited.Range(), []string{line})
-	} else if isOnly(inherited.Body, "include_in_copy") {
-		return when(line != "", block("terraform", line))
-	}
-	return st.terragrunt.commented(inherited.Range(), edits...)
+	return st.terragrunt.commented(inherited.Range(), appendTo(st.terragrunt.source, inherited.Range(), lines)...)
 }
 
 func isOnly(body *hclsyntax.Body, name string) bool {
