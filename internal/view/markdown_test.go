@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	md "github.com/yuba/yuba/internal/markdown"
 	"github.com/yuba/yuba/internal/rollout"
 	"github.com/yuba/yuba/internal/tofu"
 )
@@ -57,13 +58,13 @@ func TestOnlyTofusMarkersCountInAHeredoc(t *testing.T) {
         ]
 `
 	var markers []string
-	for _, line := range diffLines(diff) {
-		markers = append(markers, line.marker)
+	for _, line := range tofu.DiffLines(diff) {
+		markers = append(markers, line.Marker)
 	}
 	if got := strings.Join(markers, ","); got != "~,~,,,,,,-,+,,+,+,,,-," {
 		t.Errorf("markers: %s", got)
 	}
-	if got := markersFirst(diff); !strings.Contains(got, "\n            - kept\n") || !strings.Contains(got, "\n-           - removed\n") {
+	if got := md.Diff(diff, 1000); !strings.Contains(got, "\n            - kept\n") || !strings.Contains(got, "\n-           - removed\n") {
 		t.Errorf("got:\n%s", got)
 	}
 }

@@ -1,4 +1,4 @@
-package view
+package tofu
 
 import (
 	"regexp"
@@ -6,16 +6,16 @@ import (
 	"sync"
 )
 
-// diffLine is a line of tofu's plan.
-type diffLine struct {
+// DiffLine is a line of a plan.
+type DiffLine struct {
 	Text string
-	// marker is the symbol that tofu put before the line, or "". A dash of the user's text is none.
-	marker string
+	// Marker is the symbol that tofu put before the line, or "". A dash of the user's text is none.
+	Marker string
 }
 
-// Class is the line's colour on the page.
-func (l diffLine) Class() string {
-	switch l.marker {
+// Class is the line's colour on a page.
+func (l DiffLine) Class() string {
+	switch l.Marker {
 	case "+":
 		return "add"
 	case "-", "-/+", "+/-":
@@ -32,24 +32,24 @@ func (l diffLine) Class() string {
 
 var heredocStart = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`<<-?EOT( # forces replacement)?\n?$`) })
 
-// diffLines finds the markers of a plan. In a heredoc they stand in one column, two to the right of
+// DiffLines finds the markers of a plan. In a heredoc they stand in one column, two to the right of
 // the name that it belongs to. What is further right is the text itself.
-func diffLines(diff string) (lines []diffLine) {
+func DiffLines(diff string) (lines []DiffLine) {
 	const outside = -1
 	nameColumn := outside
 	for line := range strings.Lines(diff) {
 		rest := strings.TrimLeft(line, " ")
 		column := len(line) - len(rest)
 		marker, _, _ := strings.Cut(strings.TrimSuffix(rest, "\n"), " ")
-		found := diffLine{line, marker}
+		found := DiffLine{line, marker}
 		if column <= nameColumn && marker != "" {
 			nameColumn = outside
 		}
 		if found.Class() == "" || nameColumn != outside && column != nameColumn+2 {
-			found.marker = ""
+			found.Marker = ""
 		}
 		if nameColumn == outside && heredocStart().MatchString(rest[max(0, len(rest)-40):]) {
-			if nameColumn = column; found.marker != "" {
+			if nameColumn = column; found.Marker != "" {
 				nameColumn += len(marker) + 1
 			}
 		}
