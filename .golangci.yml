@@ -28,20 +28,21 @@ linters:
             - {pkg: github.com/yuba/yuba/internal/plan, desc: layer 2}
             - {pkg: github.com/yuba/yuba/internal/provisional, desc: layer 2}
             - {pkg: github.com/yuba/yuba/internal/sensitive, desc: layer 2}
+            - {pkg: github.com/yuba/yuba/internal/store, desc: layer 2}
             - {pkg: github.com/yuba/yuba/internal/workdir, desc: layer 2}
         below3:
-          files: ["**/internal/{backend,cloud,config,cutover,filter,forge,git,markdown,module,moves,provider,retry,review,source,state,tofu,workfile,hook,plan,provisional,sensitive,workdir}/**", "!$test"]
+          files: ["**/internal/{backend,cloud,config,cutover,filter,forge,git,markdown,module,moves,provider,retry,review,source,state,tofu,workfile,hook,plan,provisional,sensitive,store,workdir}/**", "!$test"]
           deny:
             - {pkg: github.com/yuba/yuba/internal/engine, desc: layer 3}
             - {pkg: github.com/yuba/yuba/internal/hclfmt, desc: layer 3}
             - {pkg: github.com/yuba/yuba/internal/project, desc: layer 3}
             - {pkg: github.com/yuba/yuba/internal/stackfile, desc: layer 3}
         below4:
-          files: ["**/internal/{backend,cloud,config,cutover,filter,forge,git,markdown,module,moves,provider,retry,review,source,state,tofu,workfile,hook,plan,provisional,sensitive,workdir,engine,hclfmt,project,stackfile}/**", "!$test"]
+          files: ["**/internal/{backend,cloud,config,cutover,filter,forge,git,markdown,module,moves,provider,retry,review,source,state,tofu,workfile,hook,plan,provisional,sensitive,store,workdir,engine,hclfmt,project,stackfile}/**", "!$test"]
           deny:
             - {pkg: github.com/yuba/yuba/internal/rollout, desc: layer 4}
         below5:
-          files: ["**/internal/{backend,cloud,config,cutover,filter,forge,git,markdown,module,moves,provider,retry,review,source,state,tofu,workfile,hook,plan,provisional,sensitive,workdir,engine,hclfmt,project,stackfile,rollout}/**", "!$test"]
+          files: ["**/internal/{backend,cloud,config,cutover,filter,forge,git,markdown,module,moves,provider,retry,review,source,state,tofu,workfile,hook,plan,provisional,sensitive,store,workdir,engine,hclfmt,project,stackfile,rollout}/**", "!$test"]
           deny:
             - {pkg: github.com/yuba/yuba/internal/affected, desc: layer 5}
             - {pkg: github.com/yuba/yuba/internal/cluster, desc: layer 5}

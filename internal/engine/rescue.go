@@ -187,7 +187,7 @@ func (s *Session) decrypt(ctx context.Context, encrypted []byte) ([]byte, error)
 	}
 	data := tofu.DataDir(path + ".d")
 	s.onClose(func() error { return os.RemoveAll(string(data)) })
-	if err := data.InitLocal(path, s.dataDir()); err != nil {
+	if err := data.InitLocal(path, "", s.dataDir()); err != nil {
 		return nil, err
 	}
 	var plain bytes.Buffer

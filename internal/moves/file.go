@@ -47,7 +47,7 @@ func Read(root string) (*File, error) {
 }
 
 var (
-	fileSchema = &hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: "format_version"}}, Blocks: []hcl.BlockHeaderSchema{{Type: "moved"}}}
+	fileSchema = &hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: "format_version"}, {Name: "start_empty"}}, Blocks: []hcl.BlockHeaderSchema{{Type: "moved"}}}
 	moveSchema = &hcl.BodySchema{
 		Attributes: []hcl.AttributeSchema{{Name: "from", Required: true}, {Name: "to", Required: true}, {Name: "id"}},
 		Blocks:     []hcl.BlockHeaderSchema{{Type: "from_state"}},
@@ -66,6 +66,15 @@ func Parse(text []byte, path string) (*File, error) {
 		return nil, diags
 	}
 	file, first := &File{Root: filepath.Dir(path)}, map[string]int{}
+	if attribute := content.Attributes["start_empty"]; attribute != nil {
+		diags = append(diags, gohcl.DecodeExpression(attribute.Expr, nil, &file.StartEmpty)...)
+		for i, stack := range file.StartEmpty {
+			var ok bool
+			if file.StartEmpty[i], ok = cleanPath(stack); !ok {
+				diags = append(diags, problem("Invalid path", notAFolder(stack).Error()+".", attribute.Range)...)
+			}
+		}
+	}
 	for _, block := range content.Blocks {
 		m, more := parseMove(block, text)
 		if diags = append(diags, more...); more.HasErrors() {
@@ -168,7 +177,7 @@ func parseEndpoint(text string) (e Endpoint, err error) {
 	stack, address, hasAddress := strings.Cut(text, ":")
 	var ok bool
 	if e.Stack, ok = cleanPath(stack); !ok {
-		return e, fmt.Errorf("%q is not a stack's folder. Write its path from the folder of %s, with forward slashes", stack, FileName)
+		return e, notAFolder(stack)
 	}
 	if !hasAddress {
 		return e, nil
@@ -181,6 +190,10 @@ func parseEndpoint(text string) (e Endpoint, err error) {
 		return e, fmt.Errorf("%s has no state to move. Name a resource or a module", address)
 	}
 	return e, nil
+}
+
+func notAFolder(path string) error {
+	return fmt.Errorf("%q is not a stack's folder. Write its path from the folder of %s, with forward slashes", path, FileName)
 }
 
 // Text is the move as a block of the file.
@@ -210,7 +223,7 @@ func Append(text []byte, more ...Move) ([]byte, error) {
 	if len(text) > 0 && !bytes.HasSuffix(text, []byte("\n")) {
 		added = "\n"
 	}
-	if syntax, _ := hclsyntax.ParseConfig(text, FileName, hcl.InitialPos); len(syntax.Body.(*hclsyntax.Body).Attributes) == 0 {
+	if syntax, _ := hclsyntax.ParseConfig(text, FileName, hcl.InitialPos); syntax.Body.(*hclsyntax.Body).Attributes["format_version"] == nil {
 		added += fmt.Sprintf("%sformat_version = %d\n", header, FormatVersion)
 	}
 	for _, m := range more {

@@ -3,6 +3,7 @@ package moves
 import (
 	"fmt"
 	"path/filepath"
+	"regexp"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/gohcl"
@@ -24,9 +25,15 @@ type Location struct {
 
 // NewLocation makes a from_state block from known values. A local path may start from the file's folder.
 func NewLocation(backend string, settings map[string]cty.Value) *Location {
-	value := cty.ObjectVal(settings)
-	return &Location{backend, hcl.StaticExpr(value, hcl.Range{}), string(hclwrite.TokensForValue(value).Bytes())}
+	source := envText.ReplaceAllString(string(hclwrite.TokensForValue(cty.ObjectVal(settings)).Bytes()), `$${get_env("$1")}`)
+	config, _ := hclsyntax.ParseExpression([]byte(source), FileName, hcl.InitialPos) // It was written from values.
+	return &Location{backend, config, source}
 }
+
+// EnvText stands for an environment variable in a string that is given to NewLocation.
+func EnvText(name string) string { return "/yuba-env-" + name + "-yuba-env" }
+
+var envText = regexp.MustCompile(EnvText(`(\w+)`))
 
 var locationSchema = &hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: "backend", Required: true}, {Name: "config", Required: true}}}
 

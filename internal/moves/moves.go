@@ -24,6 +24,8 @@ type File struct {
 	// Root is the folder from which its paths start.
 	Root  string
 	Moves []Move
+	// StartEmpty lists the stacks that are new, though an earlier state looks like theirs.
+	StartEmpty []string
 }
 
 // Kind says how much a move takes.
@@ -78,9 +80,19 @@ func (m Move) Source() string {
 
 func (m Move) String() string { return m.Source() + " to " + m.To.String() }
 
+// keyPrefix starts an ID that stands for a deleted block, of which only the key is known.
+const keyPrefix = "done-"
+
 // Key names the move in the states that it has changed.
 func (m Move) Key() string {
-	sum := sha256.Sum256([]byte(m.Source() + "\x00" + m.To.String() + "\x00" + m.ID))
+	if key, found := strings.CutPrefix(m.ID, keyPrefix); found && len(key) == 12 && strings.Trim(key, "0123456789abcdef") == "" {
+		return key
+	}
+	text := m.Source() + "\x00" + m.To.String() + "\x00" + m.ID
+	if m.From == m.To && m.FromState != nil {
+		text += m.FromState.Backend + strings.Join(strings.Fields(m.FromState.source), "")
+	}
+	sum := sha256.Sum256([]byte(text))
 	return hex.EncodeToString(sum[:6])
 }
 
@@ -107,9 +119,7 @@ func (f *File) Follow(e Endpoint, start int) Endpoint {
 		case m.Kind != Block:
 			e.Stack = m.To.Stack
 		case m.From.Block.Contains(e.Block):
-			rest := strings.TrimPrefix(e.Block.String(), m.From.Block.String())
-			e.Stack = m.To.Stack
-			e.Block, _ = addr.ParseBlock(m.To.Block.String() + rest)
+			e = Endpoint{m.To.Stack, rebase(e.Block, m.From.Block, m.To.Block)}
 		}
 	}
 	return e

@@ -65,8 +65,13 @@ func (d DataDir) Backend() *Backend {
 }
 
 // InitLocal makes the folder what init would for a local backend at path, with another folder's modules and providers.
-func (d DataDir) InitLocal(path string, like DataDir) error {
-	record, _ := json.Marshal(map[string]any{"version": 3, "backend": map[string]any{"type": "local", "config": map[string]any{"path": path, "workspace_dir": nil}}})
+// Workspaces is its workspace_dir, or "".
+func (d DataDir) InitLocal(path, workspaces string, like DataDir) error {
+	settings := map[string]any{"path": path, "workspace_dir": nil}
+	if workspaces != "" {
+		settings["workspace_dir"] = workspaces
+	}
+	record, _ := json.Marshal(map[string]any{"version": 3, "backend": map[string]any{"type": "local", "config": settings}})
 	return errors.Join(os.MkdirAll(d.Path(), 0o700), os.WriteFile(d.Path(StateFile), record, 0o600),
 		os.Symlink(like.Path("modules"), d.Path("modules")), os.Symlink(like.Path("providers"), d.Path("providers")))
 }

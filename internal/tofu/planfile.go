@@ -17,14 +17,19 @@ func IsEncryptedPlan(plan []byte) bool { return !bytes.HasPrefix(plan, []byte("P
 
 // StateInPlan reads the state that a plan was made from.
 func StateInPlan(plan []byte) (*State, error) {
-	if IsEncryptedPlan(plan) {
-		return nil, ErrEncrypted
-	}
-	data, err := archiveEntry(plan, "tfstate")
+	data, err := StateFileInPlan(plan)
 	if err != nil {
 		return nil, err
 	}
 	return ParseState(data)
+}
+
+// StateFileInPlan is StateInPlan's state, as a file.
+func StateFileInPlan(plan []byte) ([]byte, error) {
+	if IsEncryptedPlan(plan) {
+		return nil, ErrEncrypted
+	}
+	return archiveEntry(plan, "tfstate")
 }
 
 func archiveEntry(archive []byte, name string) ([]byte, error) {
