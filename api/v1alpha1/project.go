@@ -41,6 +41,9 @@ type ProjectSpec struct {
 	// +kubebuilder:default={}
 	// +kubebuilder:validation:XValidation:rule="!has(self.backend) || self.backend.type == 'kubernetes'",message="one backend for all stacks would mix their states; use remote_state in the repository"
 	Template Settings `json:"template,omitzero"`
+	// PullRequests has each pull request into the source's branch planned, and told the result.
+	// +optional
+	PullRequests *PullRequests `json:"pullRequests,omitempty"`
 	// Suspend takes no new commit, and suspends every Stack.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
