@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"path"
 	"runtime"
-	"strconv"
 	"strings"
 	"sync"
 )
@@ -23,39 +22,29 @@ var Here = sync.OnceValue(func() Limits { return Limits{runtime.GOMAXPROCS(0), m
 const (
 	// A stack mostly waits for an API, so each processor can keep several going.
 	stacksPerCPU = 3
-	// More at once than this mostly meets rate limits.
-	mostStacks = 32
+	// MostStacks is the limit for stacks that only wait. More at once mostly meet rate limits.
+	MostStacks = 32
 	// Enough for tofu and one large provider.
 	memoryPerStack = 768 << 20
 )
 
 // Parallelism is how many stacks to run at once, however busy the processors are.
-func (l Limits) Parallelism() int { return max(1, min(stacksPerCPU*l.CPUs, l.WhenIdle())) }
-
-// WhenIdle is how many stacks to run at once if they only wait.
-func (l Limits) WhenIdle() int {
-	if l.Memory == 0 {
-		return mostStacks
+func (l Limits) Parallelism() int {
+	stacks := min(stacksPerCPU*l.CPUs, MostStacks)
+	if l.Memory > 0 {
+		stacks = min(stacks, int(l.Memory/memoryPerStack))
 	}
-	return max(1, int(min(mostStacks, l.Memory/memoryPerStack)))
+	return max(1, stacks)
 }
 
 // linuxMemory is the least of the machine's memory and the limits of the process's control
 // group and those above it, in either version of control groups.
 func linuxMemory(root fs.FS) int64 {
-	var least int64
-	consider := func(text string, unit int64) {
-		if number, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64); err == nil && number > 0 && (least == 0 || number*unit < least) {
-			least = number * unit
-		}
-	}
-	info, _ := fs.ReadFile(root, "proc/meminfo")
-	if fields := strings.Fields(string(info)); len(fields) > 1 && fields[0] == "MemTotal:" {
-		consider(fields[1], 1<<10)
-	}
+	least := field(root, "proc/meminfo", "MemTotal:") << 10
 	for _, file := range groupFiles(root, "memory.max", "memory", "memory.limit_in_bytes") {
-		limit, _ := fs.ReadFile(root, file)
-		consider(string(limit), 1)
+		if limit := field(root, file, ""); limit > 0 && (least == 0 || limit < least) {
+			least = limit
+		}
 	}
 	return least
 }

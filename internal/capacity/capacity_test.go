@@ -34,11 +34,38 @@ func TestMemoryIsTheLeastLimit(t *testing.T) {
 }
 
 func TestParallelism(t *testing.T) {
-	for limits, want := range map[Limits][2]int{
-		{2, 24 << 30}: {6, 32}, {2, 7 << 30}: {6, 9}, {64, 2 << 30}: {2, 2}, {64, 256 << 30}: {32, 32}, {2, 256 << 20}: {1, 1}, {4, 0}: {12, 32},
-	} {
-		if got := [2]int{limits.Parallelism(), limits.WhenIdle()}; got != want {
+	for limits, want := range map[Limits]int{{2, 24 << 30}: 6, {64, 2 << 30}: 2, {64, 256 << 30}: 32, {2, 256 << 20}: 1, {4, 0}: 12} {
+		if got := limits.Parallelism(); got != want {
 			t.Errorf("%+v: %d, want %d", limits, got, want)
+		}
+	}
+}
+
+func TestIdleProcessorsAreNoRoomWithoutMemory(t *testing.T) {
+	for name, c := range map[string]struct {
+		groups, dir, limit, usage, cached string
+	}{
+		"version 2": {"0::/pod\n", "sys/fs/cgroup/pod/", "memory.max", "memory.current", "inactive_file"},
+		"version 1": {"4:memory:/pod\n0::/pod\n", "sys/fs/cgroup/memory/pod/", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"},
+	} {
+		root := fstest.MapFS{"proc/self/cgroup": {Data: []byte(c.groups)}, "sys/fs/cgroup/pod/cpu.stat": {Data: []byte("usage_usec 1\n")}}
+		set := func(machine, used, cached int64) {
+			root["proc/meminfo"] = &fstest.MapFile{Data: fmt.Appendf(nil, "MemTotal: 99999999 kB\nMemAvailable: %d kB\n", machine<<10)}
+			root[c.dir+c.limit] = &fstest.MapFile{Data: fmt.Appendln(nil, 2048<<20)}
+			root[c.dir+c.usage] = &fstest.MapFile{Data: fmt.Appendln(nil, used<<20)}
+			root[c.dir+"memory.stat"] = &fstest.MapFile{Data: fmt.Appendf(nil, "anon 5\n%s %d\n", c.cached, cached<<20)}
+		}
+		set(9000, 0, 0)
+		now := time.Unix(0, 0)
+		meter := newMeter(root, 2, now)
+		for _, step := range []struct {
+			machine, used, cached int64
+			room                  bool
+		}{{9000, 800, 0, true}, {9000, 900, 0, false}, {9000, 2000, 1500, true}, {700, 0, 0, false}} {
+			set(step.machine, step.used, step.cached)
+			if now = now.Add(Interval); meter.HasRoom(now) != step.room {
+				t.Errorf("%s: %+v", name, step)
+			}
 		}
 	}
 }
@@ -62,7 +89,7 @@ func TestTheMeterTellsIdleFromBusy(t *testing.T) {
 			idle bool
 		}{{5190, false}, {5290, true}, {5490, false}, {5490, true}} {
 			use(step.used)
-			if now = now.Add(100 * time.Millisecond); meter.Idle(now) != step.idle {
+			if now = now.Add(100 * time.Millisecond); meter.idle(now) != step.idle {
 				t.Errorf("%s: at %d ms, idle is not %t", name, step.used, step.idle)
 			}
 		}

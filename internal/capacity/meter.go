@@ -3,13 +3,18 @@ package capacity
 import (
 	"io/fs"
 	"os"
+	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 )
 
 // busyShare is the share of the processors' time above which more work would only queue.
-const busyShare = 0.8
+const busyShare = 0.9
+
+// Interval is how often to ask a Meter. A new stack shows in the next reading.
+const Interval = 50 * time.Millisecond
 
 // Meter measures how busy the processors are, by the time that the process's control group uses.
 // That covers tofu and its providers while they still run, and leaves out other containers.
@@ -19,6 +24,8 @@ type Meter struct {
 	cpus int
 	at   time.Time
 	used time.Duration
+	// free is the memory that was available at first.
+	free int64
 }
 
 // NewMeter returns nil where processor time cannot be measured.
@@ -27,14 +34,23 @@ func NewMeter() *Meter { return newMeter(os.DirFS("/"), Here().CPUs, time.Now())
 func newMeter(root fs.FS, cpus int, now time.Time) *Meter {
 	for _, file := range groupFiles(root, "cpu.stat", "cpuacct", "cpuacct.usage") {
 		if used, ok := timeUsed(root, file); ok {
-			return &Meter{root, file, cpus, now, used}
+			return &Meter{root, file, cpus, now, used, freeMemory(root)}
 		}
 	}
 	return nil
 }
 
-// Idle reports whether the processors had time to spare since it was last asked.
-func (m *Meter) Idle(now time.Time) bool {
+// HasRoom reports whether one more stack can start: the processors had time to spare since it was last asked,
+// and there is memory for a large stack even if those under way grow by half.
+func (m *Meter) HasRoom(now time.Time) bool {
+	if !m.idle(now) {
+		return false
+	}
+	free := freeMemory(m.root)
+	return free >= memoryPerStack+max(0, m.free-free)/2
+}
+
+func (m *Meter) idle(now time.Time) bool {
 	used, ok := timeUsed(m.root, m.file)
 	if !ok {
 		return false
@@ -53,4 +69,33 @@ func timeUsed(root fs.FS, file string) (time.Duration, bool) {
 	}
 	count, err := strconv.ParseInt(text, 10, 64)
 	return time.Duration(count) * unit, err == nil
+}
+
+// freeMemory is the least that the machine and the process's control groups have left. Cached files that are not in use count as free.
+func freeMemory(root fs.FS) int64 {
+	free := field(root, "proc/meminfo", "MemAvailable:") << 10
+	for _, file := range groupFiles(root, "memory.max", "memory", "memory.limit_in_bytes") {
+		limit, dir := field(root, file, ""), path.Dir(file)
+		if limit == 0 || limit > 1<<60 {
+			continue
+		}
+		used := field(root, dir+"/memory.current", "") + field(root, dir+"/memory.usage_in_bytes", "")
+		cached := max(field(root, dir+"/memory.stat", "inactive_file"), field(root, dir+"/memory.stat", "total_inactive_file"))
+		free = min(free, limit-used+cached)
+	}
+	return free
+}
+
+// field is the number after a name in a file, or its first word if the name is "". It is 0 if there is none.
+func field(root fs.FS, file, name string) int64 {
+	data, _ := fs.ReadFile(root, file)
+	words := append(strings.Fields(string(data)), "")
+	at := slices.Index(words, name) + 1
+	if name == "" {
+		at = 0
+	} else if at == 0 {
+		return 0
+	}
+	number, _ := strconv.ParseInt(words[at], 10, 64)
+	return number
 }

@@ -62,6 +62,7 @@ func (f *runFlags) add(a *app, flags *pflag.FlagSet) {
 	flags.BoolVar(&f.job.FailFast, "fail-fast", false, "start nothing new after a failure")
 	flags.BoolVar(&f.job.IgnoreErrors, "queue-ignore-errors", false, "run a stack even if its dependency failed")
 	flags.BoolVar(&f.job.IgnoreOrder, "queue-ignore-dag-order", false, "run stacks without waiting for their dependencies")
+	flags.BoolVar(&f.job.NoPlanAhead, "no-plan-ahead", false, "plan a stack only once its dependencies have been planned")
 	flags.BoolVar(&f.raw, "tf-forward-stdout", false, "keep standard output to tofu's own, also for a project")
 	flags.BoolVar(&f.bootstrap, "backend-bootstrap", false, "first add what an S3 or GCS backend lacks, as backend bootstrap does")
 	flags.BoolVar(&a.options.NoHooks, "no-hooks", false, "run no before, after or error hook")

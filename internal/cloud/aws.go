@@ -98,6 +98,12 @@ func keysEnv(key, secret, token string) proc.Env {
 	return proc.Env{"AWS_ACCESS_KEY_ID": key, "AWS_SECRET_ACCESS_KEY": secret, "AWS_SESSION_TOKEN": token, "AWS_SECURITY_TOKEN": token}
 }
 
+// IsKeyVariable reports whether RoleEnv sets a variable.
+func IsKeyVariable(name string) bool {
+	_, set := keysEnv("", "", "")[name]
+	return set
+}
+
 // Identity answers get_aws_account_id and its kin, by the function's name.
 func Identity(ctx context.Context, env proc.Env, function string, role config.Role) (string, error) {
 	session, err := signIn(ctx, env, role)

@@ -46,8 +46,7 @@ func (s *Session) RanUnplannedHooks() bool { return hook.For(s.Config, s.req.Com
 func (s *Session) End(ctx context.Context, outcome error) (err error) {
 	defer s.closeInto(&err)
 	if tofu.WritesState(s.req.Command, s.req.Args) || s.req.Command == "workspace" || s.req.Command == "init" {
-		defer s.engine.outputs.Delete(s.req.Dir)
-		defer s.engine.outputPlans.Delete(s.req.Dir)
+		defer s.forgetOutputs()
 	}
 	if s.req.Command == "init" {
 		return outcome
@@ -58,10 +57,14 @@ func (s *Session) End(ctx context.Context, outcome error) (err error) {
 	return err
 }
 
-// Apply applies an exact plan, once. It also applies an empty plan, which saves what the plan refreshed.
+// Apply applies an exact plan, once. It also applies an empty plan, if that has refreshed values to save.
 func (s *Session) Apply(ctx context.Context, p *plan.Plan) error {
 	if err := cmp.Or(s.claimState(), s.completeInputs(ctx, p)); err != nil {
 		return err
+	}
+	if p.Settled && s.req.Label != "" {
+		s.settled = p
+		return nil
 	}
 	pinned, err := s.pinForApply(ctx, p)
 	if err != nil {

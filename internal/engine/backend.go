@@ -35,7 +35,7 @@ func SharedState(first, second string) error {
 // claimState is the last defence, for backends that only evaluation and hooks could tell.
 func (s *Session) claimState() error {
 	identity := s.backend.Identity(s.WorkDir, s.env)
-	if identity == "" || s.args.Value("state") != "" || len(s.deps.madeUp) > 0 {
+	if identity == "" || s.args.Value("state") != "" || len(s.deps.madeUp) > 0 || s.ahead {
 		return nil
 	}
 	if owner, _ := s.engine.owners.LoadOrStore(identity, s.Config.Dir); owner != s.Config.Dir {

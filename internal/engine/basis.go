@@ -164,20 +164,23 @@ func (s *Session) hashFiles(b *plan.Basis, into map[string]string, root string, 
 
 // stamps tell which files of a basis a hook has touched. It may keep either a file's time or its content.
 func (s *Session) stamps() map[string]string {
-	root := s.checkout()
-	configured, _ := s.configuredArgs(s.req.Command)
-	paths := slices.Concat(s.codeFiles(), s.varFiles(slices.Concat(configured, s.req.Args)), []string{filepath.Join(s.WorkDir, tofu.LockFile)})
-	for _, read := range s.filesReadByCode(root) {
-		paths = append(paths, read.files...)
-	}
-	stamps := map[string]string{}
-	for _, path := range paths {
+	root, stamps := s.checkout(), map[string]string{}
+	for _, path := range s.filesOfBasis() {
 		content, readErr := os.ReadFile(path)
 		if info, err := os.Stat(path); err == nil && readErr == nil {
 			stamps[s.label(root, path)] = fmt.Sprint(info.ModTime().UnixNano(), sha256.Sum256(content))
 		}
 	}
 	return stamps
+}
+
+func (s *Session) filesOfBasis() []string {
+	configured, _ := s.configuredArgs(s.req.Command)
+	paths := slices.Concat(s.codeFiles(), s.varFiles(slices.Concat(configured, s.req.Args)), []string{filepath.Join(s.WorkDir, tofu.LockFile)})
+	for _, read := range s.filesReadByCode(s.checkout()) {
+		paths = append(paths, read.files...)
+	}
+	return paths
 }
 
 // codeRead is a path or pattern in the code, with the files that it stands for.

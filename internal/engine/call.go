@@ -30,7 +30,12 @@ func (s *Session) prepareCall(cmd proc.Cmd, stdout io.Writer) tofu.Call {
 	return tofu.Call{Cmd: cmd, Start: s.Exec, Secrets: s.engine.Secrets, Verbatim: asked}
 }
 
-func (s *Session) runCall(ctx context.Context, call tofu.Call) error {
+func (s *Session) runCall(ctx context.Context, call tofu.Call) (err error) {
+	defer func() {
+		if failure, ok := errors.AsType[*tofu.Failure](err); ok && s.req.Throttled != nil && failure.Throttled() {
+			s.req.Throttled()
+		}
+	}()
 	if s.engine.options.Verbose {
 		s.note("+ " + call.Path + " " + strings.Join(call.Args, " "))
 	}
@@ -40,14 +45,19 @@ func (s *Session) runCall(ctx context.Context, call tofu.Call) error {
 	if err := s.noteDestination(); err != nil {
 		return err
 	}
-	err := call.Run(ctx)
+	err = call.Run(ctx)
 	if failure, ok := errors.AsType[*tofu.Failure](err); ok {
 		s.keepUnsavedState(failure)
 	}
 	return err
 }
 
-func (s *Session) note(text string) { s.req.notef("%s", s.engine.Secrets.String(text)) }
+// note says nothing ahead of the stack's turn, which will say the same.
+func (s *Session) note(text string) {
+	if !s.ahead {
+		s.req.notef("%s", s.engine.Secrets.String(text))
+	}
+}
 
 // Capture runs a tofu command, with init and retries as needed, and returns its output as it is.
 func (s *Session) Capture(ctx context.Context, command string, args tofu.Args, more ...string) ([]byte, error) {
@@ -60,7 +70,7 @@ func (s *Session) Capture(ctx context.Context, command string, args tofu.Args, m
 }
 
 func (s *Session) rules() retry.Rules {
-	return retry.Rules{Errors: s.Config.Errors, Off: s.engine.options.NoRetry}
+	return retry.Rules{Errors: s.Config.Errors, Off: s.engine.options.NoRetry || s.ahead}
 }
 
 // withInit makes an attempt, and one more after an init if tofu asks for that.

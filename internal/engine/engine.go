@@ -34,6 +34,8 @@ type Engine struct {
 	proxy                   func() *provider.Proxy
 	// outputs holds each stack's *outputsRead, and owners the stack that has each state.
 	outputs, owners sync.Map
+	// outputsAhead is outputs for plans ahead, which read them too early for anything else to rest on.
+	outputsAhead sync.Map
 	// outputPlans holds the plans that tell which outputs are null.
 	outputPlans, versions sync.Map
 	// signIns holds each stack's *signIn.

@@ -99,7 +99,7 @@ func (s *Session) lacksProviders() bool {
 
 func (s *Session) autoInit(ctx context.Context) error {
 	args, err := s.configuredArgs("init")
-	if err != nil {
+	if err = cmp.Or(err, s.checkInitAhead(ctx)); err != nil {
 		return err
 	}
 	if !s.usesBackend() {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/yuba/yuba/internal/backend"
 	"github.com/yuba/yuba/internal/config"
+	"github.com/yuba/yuba/internal/hook"
 	"github.com/yuba/yuba/internal/module"
 	"github.com/yuba/yuba/internal/workdir"
 )
@@ -28,6 +29,10 @@ type Inspection struct {
 	// ReadsOutside says that the stack may read more than its inputs. It looks up its files among those that
 	// earlier stacks may write, and then adds its own. That takes time.
 	ReadsOutside func(earlier *WrittenFiles) bool
+	// PlanOnlyReads says that as far as its configuration goes, the stack can be planned early without a trace.
+	PlanOnlyReads bool
+	// HasHooks says that the command has hooks.
+	HasHooks bool
 	// Remote says that the backend may plan and apply by itself.
 	Remote bool
 	// MissingProgram says that there is no tofu to run the stack with.
@@ -55,6 +60,7 @@ func (e *Engine) Inspect(ctx context.Context, req Request, declared func(dir str
 		})}
 	}
 	result := Inspection{OwnProgram: e.options.TofuPath == "" && stack.TerraformBinary != ""}
+	result.PlanOnlyReads, result.HasHooks = e.planOnlyReads(stack), hook.For(stack, req.Command).Any()
 	s := &Session{engine: e, req: req, Config: stack, WorkDir: stack.WorkingDir()}
 	s.Executable, result.MissingProgram = e.executable(stack)
 	code, complete, problems := s.readInPlace()

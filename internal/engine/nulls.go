@@ -16,7 +16,7 @@ import (
 func (d *dependencies) isNull(ctx context.Context, output config.OutputRef) bool {
 	var read bool
 	d.locked(func() { read = slices.Contains(d.read, output.Dir) })
-	if !read {
+	if !read || isAhead(ctx) {
 		return false
 	}
 	var p *plan.Plan

@@ -35,7 +35,11 @@ func (e *Engine) outputsOf(ctx context.Context, req Request) (tofu.Outputs, erro
 	if slices.Contains(reading, dir) {
 		return nil, fmt.Errorf("the state of %s is found through its own outputs. Remove the dependency cycle", dir)
 	}
-	entry, _ := e.outputs.LoadOrStore(dir, &outputsRead{})
+	known := &e.outputs
+	if isAhead(ctx) {
+		known = &e.outputsAhead
+	}
+	entry, _ := known.LoadOrStore(dir, &outputsRead{})
 	read := entry.(*outputsRead)
 	read.once.Do(func() {
 		ctx := context.WithValue(ctx, readingKey{}, append(slices.Clone(reading), dir))
@@ -48,6 +52,19 @@ func (e *Engine) outputsOf(ctx context.Context, req Request) (tofu.Outputs, erro
 		}
 	})
 	return read.outputs, read.err
+}
+
+// forgetOutputs follows a command that may have changed the state. After an apply that was left out, they are the plan's.
+func (s *Session) forgetOutputs() {
+	e, dir := s.engine, s.req.Dir
+	e.outputPlans.Delete(dir)
+	for _, known := range []*sync.Map{&e.outputs, &e.outputsAhead} {
+		if known.Delete(dir); s.settled != nil && s.settled.After != nil && !s.hasHooks(s.req.Command) && !s.hasHooks("output") {
+			read := &outputsRead{}
+			read.once.Do(func() { read.outputs = s.settled.After })
+			known.Store(dir, read)
+		}
+	}
 }
 
 func (e *Engine) readOutputs(ctx context.Context, req Request) (outputs tofu.Outputs, err error) {

@@ -128,13 +128,13 @@ func (s *Session) plan(ctx context.Context, toSave bool, stamps map[string]strin
 		return nil, err
 	}
 	p.Kind, p.Note = s.kindOfPlan(p.Destroy)
-	p.Downstream = len(s.req.After) > 0
+	p.Downstream, p.RanPrograms = len(s.req.After) > 0, s.mayRunPrograms()
 	p.ReadsOutside = (toSave || p.Downstream) && (module.ConfigReadsOutside(s.Config, s.engine.written.has) || s.Code.ReadsOutside())
 	args, err := s.planArgs()
-	if err = cmp.Or(err, s.claimState()); err != nil {
+	if err = cmp.Or(err, s.checkPlanAhead(p), s.claimState()); err != nil {
 		return nil, err
 	}
-	if toSave {
+	if toSave && !s.ahead {
 		// Before planning, so that a change in between makes the plan stale rather than wrong.
 		if p.Basis, err = s.basis(ctx, review.NewSalt()); err != nil {
 			return nil, err
@@ -144,8 +144,10 @@ func (s *Session) plan(ctx context.Context, toSave bool, stamps map[string]strin
 		}
 	}
 	keyCode := ""
-	if toSave && (len(s.root().Settings("encryption")) > 0 || s.env["TF_ENCRYPTION"] != "") {
-		p.Key = rand.Text()
+	if toSave && s.encrypts() {
+		if p.Key = rand.Text(); s.req.Ahead != nil && !s.req.Ahead.discarded.Load() {
+			p.Key = cmp.Or(s.req.Ahead.key, p.Key)
+		}
 		keyCode = fmt.Sprintf("variable %q {\n  default   = %q\n  sensitive = true\n}\n", plan.KeyVariable, p.Key)
 	}
 	alwaysShow := s.req.KeepJSON || s.req.JSONFile != "" || toSave && p.Kind != plan.Exact
@@ -234,25 +236,17 @@ func (s *Session) runPlan(ctx context.Context, p *plan.Plan, args tofu.Args, alw
 		}
 		args = append(args, "-var-file="+known)
 	}
-	var text tofu.PlanText
-	if s.req.Live {
-		live := s.engine.Secrets.Writer(orDiscard(s.req.Stdout))
-		defer live.Flush()
-		text.Live = live
-	}
 	cmd := s.Command("plan", args...)
 	cmd.Dir = dir
-	err = s.call(ctx, cmd, verbatim{&text})
-	said = provisional.Unmirror(text.String(), mirror)
+	run, err := s.planOnce(ctx, p, cmd, file)
+	said = provisional.Unmirror(run.said, mirror)
 	if failure, ok := errors.AsType[*tofu.Failure](err); ok {
 		failure.Output = provisional.Unmirror(failure.Output, mirror)
 	}
 	if err != nil {
 		return said, err
 	}
-	if p.File, err = os.ReadFile(file); err != nil {
-		return said, fmt.Errorf("%s exited with status 0, but made no plan. If it is a wrapper, make it pass tofu's status on", s.Executable)
-	}
+	p.File, p.Settled = run.file, run.settled && !s.maySkipOutputs(p)
 	return said, s.readPlan(ctx, p, dir, !alwaysShow && tofu.SaysNoChanges(said))
 }
 

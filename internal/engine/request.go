@@ -70,6 +70,10 @@ type Request struct {
 	After []string
 	// Again is the reviewed plan that is being made again, or nil.
 	Again *plan.Plan
+	// Ahead is where PlanAhead leaves its work, and a plan looks for it. It may be nil.
+	Ahead *Ahead
+	// Throttled, if set, is called when tofu has failed because an API wants fewer requests.
+	Throttled func()
 	// NoMocks refuses the mocks that apply would refuse.
 	NoMocks bool
 	// SecretVariables are given their values in some way that hides from yuba that they are secret.

@@ -14,6 +14,7 @@ import (
 	"github.com/yuba/yuba/internal/config"
 	"github.com/yuba/yuba/internal/cutover"
 	"github.com/yuba/yuba/internal/module"
+	"github.com/yuba/yuba/internal/plan"
 	"github.com/yuba/yuba/internal/proc"
 	"github.com/yuba/yuba/internal/tofu"
 	"github.com/yuba/yuba/internal/workdir"
@@ -44,6 +45,10 @@ type Session struct {
 	codeErrors  hcl.Diagnostics
 	dir         *workdir.Dir
 	initialised bool
+	// ahead marks the session of a plan ahead, or of the outputs that one reads.
+	ahead bool
+	// settled is the plan whose apply was left out, since it would have changed nothing.
+	settled *plan.Plan
 	// done is what earlier tries of an apply did.
 	done     []tofu.Change
 	cleanups []func() error
@@ -99,9 +104,9 @@ func (e *Engine) prepareFor(ctx context.Context, req Request) (*Session, error) 
 }
 
 func (e *Engine) prepare(ctx context.Context, deps *dependencies) (*Session, error) {
-	s := &Session{engine: e, req: deps.req, deps: deps}
+	s := &Session{engine: e, req: deps.req, deps: deps, ahead: isAhead(ctx)}
 	err := inOrder(ctx,
-		s.evaluate, s.checkUnknowns, s.findExecutable, s.leaveModuleOut, s.lock, s.checkSplit, s.gatherArguments, s.checkDestroy, s.claimDataDir, s.assumeRole,
+		s.evaluate, s.checkUnknowns, s.findExecutable, s.checkConfigAhead, s.leaveModuleOut, s.lock, s.checkSplit, s.gatherArguments, s.checkDestroy, s.claimDataDir, s.assumeRole,
 		s.checkVersions, s.prepareWorkDir, s.generate, s.removeAddedCode, s.findFiles, s.readCode, s.checkFiles,
 		s.passInputs, s.checkEarlyUnknowns, s.checkUnsavedState, s.findState)
 	if err != nil {
@@ -147,6 +152,9 @@ func (s *Session) evaluate(ctx context.Context) error {
 	}
 	host := s.engine.Host(s.req)
 	host.Outputs, host.IsNull = s.deps.outputs, s.deps.isNull
+	if s.ahead {
+		host.RunCmd = nil
+	}
 	stack, diags := s.engine.load(ctx, s.req, host)
 	if diags.HasErrors() && s.deps.policy == withPlaceholders {
 		// A placeholder of the wrong shape is no fault of the user's.

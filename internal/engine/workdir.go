@@ -14,7 +14,7 @@ import (
 func (s *Session) lock(ctx context.Context) error {
 	s.dir = workdir.New(s.Config)
 	s.onClose(s.dir.Close)
-	return s.dir.Lock(ctx, s.engine.options.Env, func() { s.req.notef("Waiting for another run of yuba to leave %s.", s.Config.Dir) })
+	return s.dir.Lock(ctx, s.engine.options.Env, func() { s.note("Waiting for another run of yuba to leave " + s.Config.Dir + ".") })
 }
 
 func (s *Session) claimDataDir(context.Context) error {

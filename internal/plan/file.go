@@ -40,6 +40,7 @@ type record struct {
 	Counts        tofu.Counts `json:"counts"`
 	HidesSecrets  bool        `json:"hides_secrets,omitempty"`
 	ReadsOutside  bool        `json:"reads_outside,omitempty"`
+	Settled       bool        `json:"settled,omitempty"`
 	// ForHooks marks a copy that was written only for hooks to read.
 	ForHooks bool `json:"lent,omitempty"`
 	details
@@ -69,7 +70,7 @@ func (p *Plan) save(path string, forHooks bool) error {
 	r := record{
 		FormatVersion: plainFormat, HasChanges: p.HasChanges, Provisional: p.Kind == Provisional, Mocked: p.Kind == Mocked, Note: p.Note,
 		Destroy: p.Destroy, Empty: !p.NeedsTofu(), Encrypted: p.Encrypted(), Counts: p.Counts, HidesSecrets: p.HidesSecrets,
-		ReadsOutside: p.ReadsOutside, ForHooks: forHooks,
+		ReadsOutside: p.ReadsOutside, Settled: p.Settled, ForHooks: forHooks,
 		details: details{Text: tofu.Plain(p.Text), Changing: p.Changing, Reviewed: p.Reviewed, Basis: p.Basis, Added: p.Added},
 	}
 	file := p.File
@@ -176,7 +177,7 @@ func Load(dir, path string) (*Plan, error) {
 		return nil, fmt.Errorf("%s is damaged. Make a new plan", path)
 	}
 	p := &Plan{
-		Dir: dir, Note: r.Note, Destroy: r.Destroy, HasChanges: r.HasChanges, Counts: r.Counts, ReadsOutside: r.ReadsOutside,
+		Dir: dir, Note: r.Note, Destroy: r.Destroy, HasChanges: r.HasChanges, Counts: r.Counts, ReadsOutside: r.ReadsOutside, Settled: r.Settled,
 		File: r.KeyFile, Saved: true, HidesSecrets: r.HidesSecrets, sealed: r.Sealed, encrypted: r.Encrypted,
 	}
 	switch {

@@ -42,6 +42,10 @@ type Plan struct {
 	Downstream bool
 	// ReadsOutside says that the stack reads more than its inputs: data sources, files or commands.
 	ReadsOutside bool
+	// RanPrograms says that making it may have done more than read.
+	RanPrograms bool
+	// Settled says that applying it would change nothing, not even the state.
+	Settled bool
 	// DetailedExitCode and AutoApproved say that the stack's arguments have -detailed-exitcode and -auto-approve.
 	DetailedExitCode, AutoApproved bool
 	// Plan is empty for a deferred plan, and for a saved one until it is checked.

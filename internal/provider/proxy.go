@@ -75,7 +75,9 @@ func New(dir cache.Dir) *Proxy {
 
 // Run runs one tofu command, whose environment must be given in full. The command runs exactly
 // once, with the proxy or without, and no provider outlives it.
-func (p *Proxy) Run(ctx context.Context, cmd proc.Cmd) error {
+func (p *Proxy) Run(ctx context.Context, cmd proc.Cmd) error { return p.run(ctx, cmd, nil) }
+
+func (p *Proxy) run(ctx context.Context, cmd proc.Cmd, plan *Plan) (err error) {
 	if parseCommand(cmd).name == "init" {
 		return p.init(ctx, cmd, func(*workdir, []*installed) bool { return false })
 	}
@@ -84,11 +86,12 @@ func (p *Proxy) Run(ctx context.Context, cmd proc.Cmd) error {
 	}
 	tuned := tuning(cmd, p.running.Add(1)-1, capacity.Here())
 	defer p.running.Add(-1)
-	s, err := p.open(ctx, cmd, tuned)
+	s, err := p.open(ctx, cmd, tuned, plan)
 	p.explain(cmd, err)
 	switch {
 	case err == nil:
 		defer s.close()
+		defer func() { s.checkGuess(err) }()
 		cmd.Env = cmd.Env.With(s.env)
 	case errors.Is(err, errNoProviders) && tuned != nil && !p.Off && p.cache != "":
 		cmd.Env = cmd.Env.With(tuned)
@@ -109,7 +112,7 @@ func (p *Proxy) WhyOff(ctx context.Context, cmd proc.Cmd) error {
 	return p.inspect(ctx, newWorkdir(cmd))
 }
 
-func (p *Proxy) open(ctx context.Context, cmd proc.Cmd, tuned proc.Env) (*session, error) {
+func (p *Proxy) open(ctx context.Context, cmd proc.Cmd, tuned proc.Env, plan *Plan) (*session, error) {
 	w := newWorkdir(cmd)
 	if err := w.command.proxyable(); err != nil {
 		return nil, err
@@ -131,7 +134,7 @@ func (p *Proxy) open(ctx context.Context, cmd proc.Cmd, tuned proc.Env) (*sessio
 	if err != nil {
 		return nil, err
 	}
-	return p.startSession(ctx, w, packages, tuned)
+	return p.startSession(ctx, w, packages, tuned, plan)
 }
 
 // verify makes the checks that tofu skips for reattached providers.

@@ -54,6 +54,20 @@ func answer(stream grpc.ServerStream, respond func(request []byte) ([]byte, erro
 	return stream.SendMsg(&response)
 }
 
+// watchedStream shows each request to see.
+type watchedStream struct {
+	grpc.ServerStream
+	see func(request []byte)
+}
+
+func (s watchedStream) RecvMsg(message any) error {
+	err := s.ServerStream.RecvMsg(message)
+	if err == nil {
+		s.see(*message.(*[]byte))
+	}
+	return err
+}
+
 // relay passes a call of any shape both ways, with its metadata, status and cancellation.
 func relay(from grpc.ServerStream, method string, conn *grpc.ClientConn) error {
 	ctx, cancel := context.WithCancel(withMetadata(from.Context()))

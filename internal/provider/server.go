@@ -111,6 +111,11 @@ func (v *server) handle(_ any, stream grpc.ServerStream) error {
 		return v.forward(stream, method, target)
 	}
 	// Configure, and any call that yuba does not know to be free of effects.
+	if plan := v.session.plan; plan != nil && plan.isAbandoned() {
+		return status.Error(codes.Canceled, "the plan is no longer wanted")
+	} else if plan != nil && path.Base(method) == "UpgradeResourceState" {
+		stream = watchedStream{stream, plan.noteStored}
+	}
 	target := v.pool.own(from)
 	if err := v.catchUp(ctx, from, target); err != nil {
 		return err

@@ -29,7 +29,9 @@ type session struct {
 	// socketDir can be entered only by the user.
 	socketDir string
 	usage     *usage
-	servers   []*server
+	// plan is set by RunPlan.
+	plan    *Plan
+	servers []*server
 	// env is added to the command's environment.
 	env, tuned proc.Env
 	started    atomic.Int32
@@ -37,8 +39,9 @@ type session struct {
 	earlierPlan string
 }
 
-func (p *Proxy) startSession(ctx context.Context, w *workdir, packages []*installed, tuned proc.Env) (*session, error) {
-	s := &session{proxy: p, tuned: tuned, ctx: ctx, w: w, usage: p.newUsage(ctx, w, detached(packages))}
+func (p *Proxy) startSession(ctx context.Context, w *workdir, packages []*installed, tuned proc.Env, plan *Plan) (*session, error) {
+	s := &session{proxy: p, tuned: tuned, plan: plan, ctx: ctx, w: w, usage: p.newUsage(ctx, w, detached(packages))}
+	s.usage.mayGuess = plan != nil && plan.GuessTypes && s.usage.mayGuess
 	if s.usage.runsCommands() {
 		return nil, errors.New("a local-exec provisioner would inherit the proxy")
 	}

@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/yuba/yuba/internal/proc"
 	"github.com/yuba/yuba/internal/tofu"
@@ -66,6 +67,9 @@ type usage struct {
 	inCode func() names
 	// cheap reads only local files, and pulled starts another tofu.
 	cheap, pulled func() names
+	// mayGuess lets inCode stand in for pulled, and guessed says that it has.
+	mayGuess bool
+	guessed  atomic.Bool
 
 	mu sync.Mutex
 	// latest is the last answer that was not nil.
@@ -85,13 +89,17 @@ func (p *Proxy) newUsage(ctx context.Context, w *workdir, detached proc.Env) *us
 	case len(c.operands) == 0 && (c.applies() || c.name == "plan" || c.name == "refresh" || c.name == "show"):
 		u.cheap = sync.OnceValue(func() names { return u.withState(w.localState()) })
 		u.pulled = sync.OnceValue(func() names { return u.withState(w.pullState(ctx, detached)) })
+		u.mayGuess = true
 	}
 	return u
 }
 
 func (u *usage) types(mayPull bool) names {
 	found := u.cheap()
-	if found == nil && mayPull {
+	if found == nil && u.mayGuess {
+		u.guessed.Store(true)
+		return u.inCode()
+	} else if found == nil && mayPull {
 		found = u.pulled()
 	}
 	if found != nil {

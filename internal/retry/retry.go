@@ -18,9 +18,10 @@ import (
 var (
 	heldLock = config.Retry{Name: "a held lock", Patterns: []string{tofu.LockError}, MaxAttempts: 3, Sleep: 2 * time.Second}
 	network  = config.Retry{Name: "a network error", MaxAttempts: 3, Sleep: 5 * time.Second, Patterns: []string{
-		`TLS handshake timeout`, `connection reset by peer`, `Client\.Timeout exceeded`, `429 Too Many Requests`,
+		`TLS handshake timeout`, `connection reset by peer`, `Client\.Timeout exceeded`,
 		`(ssh|kex)_exchange_identification`, `The requested URL returned error: (429|50[234])`,
 	}}
+	throttling = config.Retry{Name: "a rate limit", Patterns: []string{tofu.Throttling}, MaxAttempts: 3, Sleep: 5 * time.Second}
 )
 
 // Rules say which failures of one stack may pass. The zero value has only yuba's own.
@@ -41,7 +42,7 @@ func (r Rules) Retry(err error, tries int) *config.Retry {
 		rules = append(rules, heldLock)
 		// A request whose answer was lost may have created its object all the same.
 		if !fromTofu || !failure.Progress.MayHaveCreated() {
-			rules = append(rules, network)
+			rules = append(rules, throttling, network)
 		}
 	}
 	if fromTofu {

@@ -18,7 +18,7 @@ type Step interface {
 	Stack() string
 }
 
-// Event is what came of a step, or Interrupted or Idle.
+// Event is what came of a step, or Interrupted, Idle or Throttled.
 type Event interface{ Stack() string }
 
 // On names the stack of a step or event.
@@ -40,6 +40,8 @@ type Plan struct {
 	Done []tofu.Change
 	// Pause comes first.
 	Pause time.Duration
+	// ShareOutputs has the outputs in its state read first, for plans ahead.
+	ShareOutputs bool
 }
 
 // Check asks whether a saved plan still fits its stack, and is answered by Planned.
@@ -63,7 +65,8 @@ type Planned struct {
 type Open struct {
 	On
 	// Plan is the one to be applied, if there is one yet.
-	Plan *plan.Plan
+	Plan         *plan.Plan
+	ShareOutputs bool
 }
 
 // Opened leaves the stack open, unless it has Err or NothingToDo.
@@ -133,7 +136,10 @@ type Answered struct {
 // Interrupted stops all that has not started.
 type Interrupted struct{ On }
 
-// Idle says that the processors have time to spare, so one stack may start beyond Parallelism.
+// Throttled says that an API wants fewer requests.
+type Throttled struct{ On }
+
+// Idle says that there are processor time and memory to spare, so one stack may start beyond Parallelism.
 type Idle struct{ On }
 
 // Begin starts a pass over stacks, and End closes it.

@@ -53,6 +53,8 @@ type Options struct {
 	// Parallelism stacks run at once, and up to WhenIdle while the processors have time to spare.
 	Parallelism, WhenIdle               int
 	IgnoreErrors, IgnoreOrder, FailFast bool
+	// Ahead plans stacks before their turn, where there is room for more than those whose turn it is.
+	Ahead bool
 	// Timings are how long stacks took before. The longest chain of work starts first.
 	Timings map[Phase]map[string]time.Duration
 }
@@ -69,6 +71,8 @@ type Stack struct {
 	Reads map[string][]string
 	// ReadsOutside says that it may read what any stack upstream writes, in some other way.
 	ReadsOutside bool
+	// PlanOnlyReads says that its plan is not known to run a program. HasApplyHooks says that its apply does.
+	PlanOnlyReads, HasApplyHooks bool
 	// Skip is why the configuration leaves it out, and Problem why it is certain to fail.
 	Skip    string
 	Problem error
@@ -122,9 +126,12 @@ func (r *Rollout) Next(event Event) []Action {
 	case Interrupted:
 		r.halt, r.interrupted = interruptedReason, true
 	case Idle:
-		if r.mayStart(r.WhenIdle) {
-			r.start(r.takeReady())
-		}
+		r.startOne(r.WhenIdle)
+	case Throttled:
+		r.backOff()
+		r.stopAhead()
+	case PlannedAhead:
+		r.plannedAhead(r.stacks[event.Dir], event)
 	case Answered:
 		if event.Dir == "" {
 			r.reviewed(event.Err)
@@ -137,8 +144,25 @@ func (r *Rollout) Next(event Event) []Action {
 	return r.flush()
 }
 
-func (r *Rollout) mayStart(limit int) bool {
-	return r.phase != "" && r.halt == "" && r.running < limit && len(r.ready) > 0
+// startOne starts the most urgent work, if less than limit is under way.
+func (r *Rollout) startOne(limit int) (started bool) {
+	underWay := r.running + r.runningAhead
+	switch {
+	case r.phase == "" || r.halt != "" || r.ceiling > 0 && underWay >= r.ceiling:
+		return false
+	case len(r.confirmable) > 0 && r.running < max(1, r.Parallelism) && underWay < max(limit, r.WhenIdle):
+		// Its plan is made, so it costs little and need not wait for the plans ahead.
+		r.start(r.takeFrom(&r.confirmable))
+	case underWay >= limit:
+		return false
+	case len(r.confirmable) > 0:
+		r.start(r.takeFrom(&r.confirmable))
+	case len(r.ready) > 0:
+		r.start(r.takeFrom(&r.ready))
+	default:
+		return r.startAhead()
+	}
+	return true
 }
 
 // Done reports whether the rollout is over. Until then, a step is always under way.
@@ -152,10 +176,13 @@ func (r *Rollout) do(action Action) { r.actions = append(r.actions, action) }
 // flush starts what may start, and ends the phase if nothing is left of it.
 func (r *Rollout) flush() []Action {
 	for r.phase != "" {
-		for r.mayStart(max(1, r.Parallelism)) {
-			r.start(r.takeReady())
+		if r.halt != "" {
+			r.stopAhead()
 		}
-		if r.running > 0 {
+		if r.startOne(max(1, r.Parallelism)) {
+			continue
+		}
+		if r.running+r.runningAhead > 0 {
 			break
 		}
 		r.end()
@@ -168,6 +195,7 @@ func (r *Rollout) flush() []Action {
 func (r *Rollout) begin(phase Phase) {
 	r.phase = phase
 	r.do(Begin{phase, r.reset(r.IgnoreOrder || phase == Checking, r.Parallelism > 1, r.Timings[phase])})
+	r.beginAhead()
 	for _, s := range r.order {
 		// What could not be planned is settled first, so that nothing downstream of it starts.
 		if s.planned != nil && s.planned.IsFailure() {
@@ -207,7 +235,13 @@ func (r *Rollout) consider(s *stack) {
 
 // finish settles a stack, and those that it lets go or holds back.
 func (r *Rollout) finish(s *stack, result *Result) {
-	result.Dir, s.result = s.Dir, result
+	if result.IsFailure() || result.Ignored {
+		r.disturb(s) // There is no telling what it did.
+	}
+	result.Dir, s.result, s.ahead.due = s.Dir, result, false
+	r.discard(s)
+	r.updateHold(s)
+	r.ease()
 	r.do(Finish{result})
 	r.destroys += tofu.Count(s.done).Destroy - s.counted
 	reason := result.Reason

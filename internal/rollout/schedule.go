@@ -16,7 +16,14 @@ type schedule struct {
 	// unordered says that no stack waits for another in this phase.
 	unordered bool
 	ready     queue
-	running   int
+	// running counts the stacks whose turn it is, and runningAhead the plans ahead.
+	running, runningAhead int
+	// ceiling bounds both together since an API has throttled, or is 0. eased counts the stacks that have finished since.
+	ceiling, eased int
+
+	plansAhead bool
+	// candidates may be planned ahead. confirmable are ready, and have been.
+	candidates, confirmable queue
 }
 
 func (c *schedule) link(stacks []Stack, reverse bool) {
@@ -58,24 +65,46 @@ func (c *schedule) reset(unordered, byUrgency bool, took map[string]time.Duratio
 		}
 	}
 	for _, s := range slices.Backward(c.order) {
-		if s.ahead = 0; !byUrgency {
+		if s.remaining = 0; !byUrgency {
 			continue
 		}
 		for _, next := range s.dependents {
 			if !unordered {
-				s.ahead = max(s.ahead, next.ahead)
+				s.remaining = max(s.remaining, next.remaining)
 			}
 		}
-		s.ahead += cmp.Or(took[s.Dir], total/time.Duration(max(1, count)))
+		s.remaining += cmp.Or(took[s.Dir], total/time.Duration(max(1, count)))
 	}
 	return dirs
 }
 
-func (c *schedule) makeReady(s *stack) { heap.Push(&c.ready, s) }
+func (c *schedule) makeReady(s *stack) {
+	switch s.ahead.state {
+	case notAhead:
+		heap.Push(&c.ready, s)
+	case plannedAhead:
+		heap.Push(&c.confirmable, s)
+	default:
+		s.ahead.due = true
+	}
+}
 
-func (c *schedule) takeReady() *stack {
+func (c *schedule) takeFrom(q *queue) *stack {
 	c.running++
-	return heap.Pop(&c.ready).(*stack)
+	return heap.Pop(q).(*stack)
+}
+
+// backOff halves the work under way, as that ends.
+func (c *schedule) backOff() {
+	half := max(1, (c.running+c.runningAhead)/2)
+	c.ceiling, c.eased = min(cmp.Or(c.ceiling, half), half), 0
+}
+
+// ease allows one more at once, each time that as many stacks as are allowed have finished.
+func (c *schedule) ease() {
+	if c.eased++; c.ceiling > 0 && c.eased >= c.ceiling {
+		c.ceiling, c.eased = c.ceiling+1, 0
+	}
 }
 
 // queue has the stack with the longest chain of work ahead of it first.
@@ -86,7 +115,7 @@ func (q queue) Swap(i, j int) { q[i], q[j] = q[j], q[i] }
 func (q *queue) Push(s any)   { *q = append(*q, s.(*stack)) }
 
 func (q queue) Less(i, j int) bool {
-	return cmp.Or(cmp.Compare(q[j].ahead, q[i].ahead), cmp.Compare(q[i].rank, q[j].rank)) < 0
+	return cmp.Or(cmp.Compare(q[j].remaining, q[i].remaining), cmp.Compare(q[i].rank, q[j].rank)) < 0
 }
 
 func (q *queue) Pop() any {
@@ -114,10 +143,13 @@ func changedUpstream(s *stack) (names []string) {
 
 // isNeeded reports whether something that a conditional stack reads may change.
 func (s *stack) isNeeded() bool {
-	return s.ReadsOutside && len(s.after) > 0 || slices.ContainsFunc(s.needs, func(need *stack) bool {
-		read := s.Reads[need.Dir]
-		return len(read) > 0 && slices.ContainsFunc(need.changing, func(name string) bool {
-			return name == "" || slices.Contains(read, "") || slices.Contains(read, name)
-		})
+	return s.ReadsOutside && len(s.after) > 0 || slices.ContainsFunc(s.needs, func(need *stack) bool { return s.readsAny(need, need.changing) })
+}
+
+// readsAny reports whether the stack reads one of a dependency's outputs.
+func (s *stack) readsAny(need *stack, outputs []string) bool {
+	read := s.Reads[need.Dir]
+	return len(read) > 0 && slices.ContainsFunc(outputs, func(name string) bool {
+		return name == "" || slices.Contains(read, "") || slices.Contains(read, name)
 	})
 }

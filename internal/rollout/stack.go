@@ -19,7 +19,9 @@ type stack struct {
 	Stack
 	needs, dependents []*stack
 	rank, waiting     int
-	ahead             time.Duration
+	// remaining is how long its chain takes, from it on.
+	remaining time.Duration
+	ahead     ahead
 	// result is that of this phase, and planned that of the phase before the apply.
 	result, planned *Result
 	// changes says that the stack changes anything, and changing names the outputs that it may change.
@@ -59,16 +61,22 @@ func (s *stack) upstream(planOf func(*stack) *plan.Plan) map[string]*plan.Plan {
 	return plans
 }
 
+// plannedUpstream gives the plans whose outputs the stack is to be planned on.
+func (r *Rollout) plannedUpstream(s *stack) map[string]*plan.Plan {
+	return s.upstream(func(need *stack) *plan.Plan {
+		if r.phase != Planning || r.Destroy || r.unordered || need.result == nil || need.result.Status == Failed && !need.result.Denied {
+			return nil
+		}
+		return need.result.Plan
+	})
+}
+
 // start takes a stack's first step of the phase.
 func (r *Rollout) start(s *stack) {
+	s.ahead.taken, s.ahead.state = s.ahead.state == plannedAhead, notAhead
 	switch {
 	case r.phase == Planning:
-		r.take(s, Plan{On: s.on(), After: s.after, Upstream: s.upstream(func(need *stack) *plan.Plan {
-			if r.Destroy || r.unordered || need.result.Status == Failed && !need.result.Denied {
-				return nil
-			}
-			return need.result.Plan
-		})})
+		r.take(s, Plan{On: s.on(), After: s.after, Upstream: r.plannedUpstream(s), ShareOutputs: r.sharesOutputs(s)})
 	case r.phase == Checking:
 		r.take(s, Check{s.on(), s.Saved, s.upstream(func(need *stack) *plan.Plan {
 			if r.Destroy || !need.changes {
@@ -81,7 +89,7 @@ func (r *Rollout) start(s *stack) {
 		s.agreed = &plan.Plan{}
 		r.take(s, Plan{On: s.on()})
 	case s.agreed == nil:
-		r.take(s, Open{On: s.on()})
+		r.take(s, Open{On: s.on(), ShareOutputs: r.sharesOutputs(s)})
 	case r.Saved && s.agreed.Kind == plan.Deferred:
 		r.endTurn(s, fmt.Errorf("the saved plan deferred this stack, because %s. Make a new plan now that it is known", s.agreed.Note))
 	case r.Saved && len(s.after) > 0:
@@ -118,7 +126,7 @@ func (r *Rollout) take(s *stack, step Step) {
 func (r *Rollout) advance(s *stack, event Event) {
 	switch event := event.(type) {
 	case Planned:
-		if r.phase == Applying {
+		if r.notePlanned(s, event.Plan); r.phase == Applying {
 			r.plannedToApply(s, event)
 		} else {
 			r.plannedForReview(s, event)
@@ -256,7 +264,7 @@ func (r *Rollout) apply(s *stack) {
 		if s.open {
 			r.take(s, Apply{On: s.on(), Plan: s.plan})
 		} else {
-			r.take(s, Open{s.on(), s.plan})
+			r.take(s, Open{On: s.on(), Plan: s.plan})
 		}
 	}
 }
@@ -279,9 +287,15 @@ func (r *Rollout) opened(s *stack, event Opened) {
 
 // ran notes what an apply did, and tries again where a rule says so. A plan that tofu has begun is used up.
 func (r *Rollout) ran(s *stack, event Ran) {
+	failure, fromTofu := errors.AsType[*tofu.Failure](event.Err)
+	if s.ahead.taken && fromTofu && failure.Stale() {
+		// Another run has been here since the plan ahead, which a plan in its turn would have seen.
+		s.ahead.taken = false
+		r.take(s, Plan{On: s.on(), Again: s.agreed})
+		return
+	}
 	s.tries++
 	s.failed = nil
-	failure, fromTofu := errors.AsType[*tofu.Failure](event.Err)
 	if r.Goal == ToApply {
 		if s.tries == 1 {
 			s.changing = nil

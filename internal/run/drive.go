@@ -9,6 +9,7 @@ import (
 
 	"github.com/yuba/yuba/internal/cache"
 	"github.com/yuba/yuba/internal/capacity"
+	"github.com/yuba/yuba/internal/engine"
 	"github.com/yuba/yuba/internal/fsutil"
 	"github.com/yuba/yuba/internal/plan"
 	"github.com/yuba/yuba/internal/retry"
@@ -42,7 +43,15 @@ type driver struct {
 	workers map[string]*Worker
 	began   map[string]time.Time
 	spent   map[string]time.Duration
-	asking  sync.Mutex
+	// ahead holds the plans ahead that may still be used.
+	ahead  map[string]*planAhead
+	asking sync.Mutex
+}
+
+type planAhead struct {
+	engine.Ahead
+	// took is set when it has ended.
+	took time.Duration
 }
 
 func (p *preparation) drive(ctx context.Context) ([]*rollout.Result, error) {
@@ -53,7 +62,7 @@ func (p *preparation) drive(ctx context.Context) ([]*rollout.Result, error) {
 	if min(len(p.order), p.options.WhenIdle) > p.options.Parallelism {
 		watching, stop := context.WithCancel(ctx)
 		defer stop()
-		go d.watchProcessors(watching)
+		go d.watchCapacity(watching)
 	}
 	for {
 		for _, action := range actions {
@@ -77,11 +86,11 @@ func (p *preparation) drive(ctx context.Context) ([]*rollout.Result, error) {
 	}
 }
 
-// watchProcessors tells the rollout when its stacks only wait, as they do for a distant API.
-func (d *driver) watchProcessors(ctx context.Context) {
+// watchCapacity tells the rollout when its stacks only wait, as they do for a distant API.
+func (d *driver) watchCapacity(ctx context.Context) {
 	meter := capacity.NewMeter()
 	for meter != nil && ctx.Err() == nil {
-		if retry.Sleep(ctx, 100*time.Millisecond); meter.Idle(time.Now()) {
+		if retry.Sleep(ctx, capacity.Interval); meter.HasRoom(time.Now()) {
 			select {
 			case d.events <- rollout.Idle{}:
 			case <-ctx.Done():
@@ -94,6 +103,7 @@ func (d *driver) carryOut(ctx context.Context, action rollout.Action) {
 	switch action := action.(type) {
 	case rollout.Begin:
 		d.phase, d.workers, d.began = action.Phase, map[string]*Worker{}, map[string]time.Time{}
+		d.ahead = map[string]*planAhead{}
 		d.Observer.Begin(action.Phase, action.Dirs)
 	case rollout.End:
 		d.Observer.End()
@@ -115,15 +125,42 @@ func (d *driver) carryOut(ctx context.Context, action rollout.Action) {
 		go func() { d.events <- rollout.Answered{Err: d.confirm(ctx, action.Question)} }()
 	case rollout.Ask:
 		go func() { d.events <- rollout.Answered{On: action.On, Err: d.ask(ctx, action)} }()
+	case rollout.PlanAhead:
+		d.planAhead(ctx, action)
+	case rollout.Discard:
+		d.ahead[action.Dir].Discard()
+		delete(d.ahead, action.Dir)
 	case rollout.Step:
 		worker := d.worker(action.Stack())
 		go func() { d.events <- worker.Do(ctx, action) }()
 	}
 }
 
+func (d *driver) planAhead(ctx context.Context, step rollout.PlanAhead) {
+	ahead := &planAhead{}
+	d.ahead[step.Dir] = ahead
+	worker := &Worker{Engine: d.Engine, Request: d.requestOfTurn(step.Dir)}
+	go func() {
+		began := time.Now()
+		event := worker.Do(ctx, step)
+		ahead.took = time.Since(began)
+		timing.Add(ctx, timing.Span{Dir: step.Dir, Name: "Planning ahead", Began: began, Ended: began.Add(ahead.took), Turn: true})
+		d.events <- event
+	}()
+}
+
+func (d *driver) requestOfTurn(dir string) engine.Request {
+	req := d.request(dir)
+	req.Throttled = func() { d.events <- rollout.Throttled{} }
+	if ahead := d.ahead[dir]; ahead != nil {
+		req.Ahead = &ahead.Ahead
+	}
+	return req
+}
+
 func (d *driver) worker(dir string) *Worker {
 	if d.workers[dir] == nil {
-		req := d.request(dir)
+		req := d.requestOfTurn(dir)
 		req.Stdout, req.Stderr = d.Observer.Start(dir)
 		d.workers[dir], d.began[dir] = &Worker{
 			Engine: d.Engine, Request: req, Name: d.name(dir), Policy: d.Policy, Drift: d.Command == "drift", CompareOutputs: len(d.Conditional) > 0,
@@ -136,6 +173,9 @@ func (d *driver) finish(ctx context.Context, result *rollout.Result) {
 	result.Ended = time.Now()
 	if began, started := d.began[result.Dir]; started {
 		timing.Add(ctx, timing.Span{Dir: result.Dir, Name: string(d.phase), Began: began, Ended: result.Ended, Turn: true})
+		if ahead := d.ahead[result.Dir]; ahead != nil && ahead.Used() {
+			began = began.Add(-ahead.took)
+		}
 		d.spent[result.Dir] += result.Ended.Sub(began)
 		if took := d.options.Timings[d.phase]; took != nil && result.Status != rollout.Failed && result.Status != rollout.Skipped {
 			took[result.Dir] = result.Ended.Sub(began)

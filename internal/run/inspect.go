@@ -53,6 +53,7 @@ func (p *preparation) inspect(ctx context.Context) error {
 			stack.Skip = "it has neither a source nor code"
 			continue
 		}
+		stack.PlanOnlyReads, stack.HasApplyHooks = found.PlanOnlyReads, found.HasHooks
 		stack.ReadsOutside = len(p.Conditional) > 0 && found.ReadsOutside(&written)
 		// A destroy and a saved plan read the outputs that are there, not those in the code.
 		if !tofu.Destroys(command, p.Args) && (command == "plan" || command == "apply" || command == "validate") {

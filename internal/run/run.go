@@ -35,6 +35,7 @@ type Job struct {
 	// Parallelism is 0 for the default.
 	Parallelism                         int
 	IgnoreErrors, IgnoreOrder, FailFast bool
+	NoPlanAhead                         bool
 	// MaxDestroy is negative for no limit.
 	MaxDestroy         int
 	OutDir, JSONOutDir string
@@ -112,10 +113,10 @@ func (p *preparation) findStacks(ctx context.Context) (err error) {
 	}
 	p.graph = p.Project.Graph().Only(p.order)
 	for _, dir := range p.order {
-		p.stacks[dir] = &rollout.Stack{Dir: dir, Name: p.name(dir)}
+		p.stacks[dir] = &rollout.Stack{Dir: dir, Name: p.name(dir), Reads: p.Project.Stacks[dir].OutputsRead()}
 	}
 	for _, dir := range p.Conditional {
-		p.stacks[dir].Conditional, p.stacks[dir].Reads = true, p.Project.Stacks[dir].OutputsRead()
+		p.stacks[dir].Conditional = true
 	}
 	return p.inspect(ctx)
 }
@@ -134,7 +135,7 @@ func (p *preparation) chooseGoal(ctx context.Context) error {
 		Writes: tofu.WritesState(p.Command, p.Args), Once: p.Command == "state" || p.Command == "import",
 	}
 	o := &p.options
-	o.WhenIdle = cmp.Or(p.Parallelism, capacity.Here().WhenIdle())
+	o.WhenIdle, o.Ahead = cmp.Or(p.Parallelism, capacity.MostStacks), !p.NoPlanAhead
 	flags, operands := tofu.Split(p.Command, p.Args)
 	guarded := p.MaxDestroy >= 0 || len(p.Policy.Commands) > 0
 	if p.remote && !p.Reported && !guarded && p.OutDir+p.JSONOutDir+flags.Value("out") == "" && len(operands) == 0 && p.Command != "drift" {

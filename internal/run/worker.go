@@ -32,9 +32,18 @@ type Worker struct {
 func (w *Worker) Do(ctx context.Context, step rollout.Step) rollout.Event {
 	on := rollout.On{Dir: step.Stack()}
 	switch step := step.(type) {
+	case rollout.PlanAhead:
+		event := rollout.PlannedAhead{On: on}
+		_ = guarded(func() error {
+			w.shareOutputs(ctx, step.ShareOutputs)
+			event.Made, event.Changes = w.Engine.PlanAhead(ctx, w.reading(step.Upstream))
+			return nil
+		})
+		return event
 	case rollout.Plan:
 		event := rollout.Planned{On: on}
 		event.Err = guarded(func() (err error) {
+			w.shareOutputs(ctx, step.ShareOutputs)
 			retry.Sleep(ctx, step.Pause)
 			event.Plan, event.Drift, err = w.plan(ctx, step)
 			return err
@@ -56,6 +65,7 @@ func (w *Worker) Do(ctx context.Context, step rollout.Step) rollout.Event {
 			req.Args = append(tofu.Args{"-destroy"}, req.Args...) // So that prevent_destroy and the rules for mocks see it.
 		}
 		err := guarded(func() (err error) {
+			w.shareOutputs(ctx, step.ShareOutputs)
 			w.Session, err = w.Engine.Begin(ctx, req)
 			return err
 		})
@@ -80,6 +90,12 @@ func (w *Worker) Do(ctx context.Context, step rollout.Step) rollout.Event {
 		return rollout.Closed{On: on, Err: guarded(func() error { return session.End(ctx, step.Err) })}
 	}
 	panic(fmt.Sprintf("%T is no step for a worker", step))
+}
+
+func (w *Worker) shareOutputs(ctx context.Context, wanted bool) {
+	if wanted {
+		w.Engine.ShareOutputs(ctx, w.Request)
+	}
 }
 
 // judged adds the policy's verdict, and lets go of what a large project's plans would not fit in memory with.

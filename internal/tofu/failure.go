@@ -110,6 +110,19 @@ func (f *Failure) OfCode() bool {
 	return !f.NeedsMigration() && f.has(regexp.MustCompile(`(?i)^[^.]*\b(modules?|providers?)\b| on \S+ line \d+`).MatchString)
 }
 
+// Stale reports whether tofu refused a plan's file, because someone has changed the state since.
+func (f *Failure) Stale() bool {
+	return f.has(titled("Saved plan is stale", "Saved plan does not match the given state"))
+}
+
+// Throttling matches how the common APIs ask for fewer requests.
+const Throttling = `(?i)too ?many ?requests|\bThrottling(Exception)?\b|RequestLimitExceeded|\bRate exceeded|\bSlowDown\b|rate ?limit ?exceeded`
+
+// Throttled reports whether an API asked for fewer requests.
+func (f *Failure) Throttled() bool {
+	return f.has(func(message string) bool { return Matches(Throttling, message) })
+}
+
 // NeedsMigration reports whether init stopped because the state would have to move.
 func (f *Failure) NeedsMigration() bool { return f.has(saying("-migrate-state", "state migration")) }
 
