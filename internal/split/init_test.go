@@ -54,11 +54,11 @@ module "library" {
 -- examples/complete/main.tf --
 module "primary" {
   source = "../.."
-  name   = "primary"
+  name   = "ex-${basename(path.cwd)}"
 }
 module "replica" {
   source = "../../wrapper"
-  name   = module.primary.id
+  name   = [module.primary.id, basename(abspath(path.module))]
 }
 `)
 	example := m.At("examples/complete")

@@ -14,7 +14,7 @@ const smallGroup = 3
 type unitRole int
 
 const (
-	// followsValues is the role of outputs and of data sources that nothing reads. They hold no objects.
+	// followsValues is the role of what holds no objects: outputs, modules without resources, and data sources that nothing reads.
 	followsValues unitRole = iota
 	// ordinary is that of a block that may stay or leave, and wanted that of one that is to have a stack.
 	ordinary

@@ -100,12 +100,17 @@ func (st *stack) holdsStack(path string) bool {
 	return fsutil.Within(fsutil.Real(path), st.dir) || fsutil.Within(path, st.Dir)
 }
 
-// rebasePaths rewrites path.module in what leaves a wrapper, and paths that lead out of the source's folder.
+// rebasePaths rewrites path.module in what leaves a wrapper, paths that lead out of the source's folder, and that folder's name.
 func (st *stack) rebasePaths(u use) []edit {
 	source := st.files[u.Expr.Range().Filename].Source
 	var edits []edit
 	visit(u.Expr, func(expr hclsyntax.Expression) {
 		switch expr := expr.(type) {
+		case *hclsyntax.FunctionCallExpr:
+			if dir := st.folderNamed(u.scope, expr); dir != "" {
+				edits = append(edits, inline(source, expr.Range(), filepath.Base(dir)))
+				st.note("%s: %s is written out as %q, since a stack's folder has another name.", st.place(expr.Range()), st.text(expr.Range()), filepath.Base(dir))
+			}
 		case *hclsyntax.TemplateExpr:
 			edits = append(edits, st.rebaseClimb(u.scope, expr, source)...)
 		case *hclsyntax.ScopeTraversalExpr:
@@ -115,6 +120,25 @@ func (st *stack) rebasePaths(u use) []edit {
 		}
 	})
 	return edits
+}
+
+// folderNamed is the folder whose name basename(path.cwd) or basename(abspath(path.NAME)) gives, or "" for any other call.
+func (s *Source) folderNamed(sc *scope, call *hclsyntax.FunctionCallExpr) string {
+	if call.Name != "basename" || len(call.Args) != 1 {
+		return ""
+	}
+	path, isAbsolute := call.Args[0], false
+	if inner, ok := path.(*hclsyntax.FunctionCallExpr); ok && inner.Name == "abspath" && len(inner.Args) == 1 {
+		path, isAbsolute = inner.Args[0], true
+	}
+	traversal, _ := hcl.AbsTraversalForExpr(path)
+	switch name := strings.Join(stepNames(traversal), "."); {
+	case name == "path.cwd" || isAbsolute && (name == "path.root" || name == "path.module" && sc.isRoot()):
+		return s.Dir
+	case isAbsolute && name == "path.module" && sc.isLocal():
+		return fsutil.Real(sc.module.Dir)
+	}
+	return ""
 }
 
 // inline puts text in the place of an expression, and of the ${ } around it.

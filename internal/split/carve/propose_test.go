@@ -136,6 +136,14 @@ func TestProposals(t *testing.T) {
 			code:   part("a", "local_file.here.id") + part("b", "1") + fmt.Sprintf(writesHere, "1") + `output "a" { value = module.a.id }`,
 			stacks: "a: module.a output.a; b: module.b", says: "cannot stay: it needs module.a, which needs local_file.here, which stays",
 		},
+		"the folder's name": {
+			code:   part("a", "basename(path.cwd)") + part("b", "1") + called("cwd", "") + "-- cwd/main.tf --\n" + resource("a", "basename(path.cwd)"),
+			stacks: "a: module.a; b: module.b", says: "module.cwd.terraform_data.a holds a path",
+		},
+		"a module without resources": {
+			code:   called("label", "") + part("a", "module.label.id") + `output "a" { value = module.a.id }` + "\n-- label/main.tf --\n" + `output "id" { value = 1 }`,
+			stacks: "a: module.label module.a",
+		},
 		"a lone wrapper": {
 			code:   called("all", "") + "-- all/main.tf --\n" + strings.ReplaceAll(part("a", "1")+part("b", "1"), "./part", "../part"),
 			stacks: "a: module.all.module.a; b: module.all.module.b",

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/yuba/yuba/internal/config"
 	"github.com/yuba/yuba/internal/fsutil"
@@ -238,6 +239,11 @@ func (c *builder) inspectRest() (hidden, obstacles []string) {
 			st.link(n.child.module.Dir, true)
 		}
 		for _, u := range c.uses(n) {
+			visit(u.Expr, func(expr hclsyntax.Expression) {
+				if call, ok := expr.(*hclsyntax.FunctionCallExpr); ok && c.folderNamed(u.scope, call) == c.Dir {
+					obstacles = append(obstacles, fmt.Sprintf("%s would have that copy's name in it", n))
+				}
+			})
 			if _, writes := c.writtenPath(n, u); writes {
 				obstacles = append(obstacles, fmt.Sprintf("%s would write into that copy", n))
 			} else if n.kind != "module" || u.Name != "source" {

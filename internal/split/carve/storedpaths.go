@@ -42,6 +42,9 @@ func (g *unitGraph) pathOrigin(u use) (origin *scope) {
 		case *hclsyntax.FunctionCallExpr:
 			if (strings.HasPrefix(expr.Name, "file") || expr.Name == "templatefile") && len(expr.Args) > 0 {
 				reads = append(reads, expr.Args[0].Range())
+			} else if dir := g.folderNamed(u.scope, expr); dir != "" && (g.opened[u.scope] || dir != g.Dir) {
+				// A split writes that name out, or leaves it as it is.
+				reads = append(reads, expr.Range())
 			} else if expr.Name == "abspath" {
 				origin = u.scope
 			}

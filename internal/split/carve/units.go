@@ -71,7 +71,7 @@ func (g *unitGraph) listUnits() {
 			u.role = wanted
 		case !n.isTakeable() || g.isWrapper(n) || g.isHub(n) && len(g.refs(n)) == 0 || n.kind == "data" && (g.read[n] || awaited[n]):
 			continue
-		case n.kind == "resource" || n.kind == "module":
+		case n.mayHoldResources():
 			u.role = ordinary
 		}
 		if why := g.unreadable(n); why != "" {
