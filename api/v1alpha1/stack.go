@@ -105,7 +105,7 @@ type StackStatus struct {
 	// Order is what the Project's current Change asks of this Stack.
 	// +optional
 	Order *Order `json:"order,omitempty"`
-	// Command is the Job that runs, or ran last, for `yuba state --stack` and its like.
+	// Command is the Job that is under way for `yuba state --stack` and its like.
 	// +optional
 	Command *Command `json:"command,omitempty"`
 	// LastRun is the Run that ended last.

@@ -107,6 +107,8 @@ func TestNamespaceDeletedMidApply(t *testing.T) {
 	w.midApply("deletionPolicy: Destroy\n  podTemplate: {terminationGracePeriodSeconds: 5}")
 	namespace := &corev1.Namespace{ObjectMeta: w.named(w.namespace)}
 	must(t, w.api.Delete(t.Context(), namespace))
+	w.stackIs("slow", v1alpha1.ReasonNotDestroyed)
+	w.patchStack("slow", `{"spec": {"deletionPolicy": "Orphan"}}`)
 	w.gone(w.namespace, namespace)
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/yuba/yuba/api/v1alpha1"
 	"github.com/yuba/yuba/internal/operator/decide"
+	"github.com/yuba/yuba/internal/runner/gateway"
 	"github.com/yuba/yuba/internal/runner/protocol"
 )
 
@@ -38,15 +39,18 @@ func (p *stackPass) finalize(ctx context.Context) (*standing, error) {
 		return nil, p.letGo(ctx, v1alpha1.ReasonDestroyed, last.Message)
 	case !p.destroys():
 		return nil, p.letGo(ctx, v1alpha1.ReasonOrphaned, "The infrastructure and its state are left as they are")
-	case p.status.State == nil:
-		return nil, p.letGo(ctx, v1alpha1.ReasonOrphaned, "This Stack never applied anything, so nothing was destroyed")
+	}
+	if has, err := p.hasResources(ctx); err != nil {
+		return nil, err
+	} else if !has {
+		return nil, p.letGo(ctx, v1alpha1.ReasonOrphaned, "This Stack never applied anything, and no plan found a resource in its state, so nothing was destroyed")
 	}
 	var namespace corev1.Namespace
 	if err := p.api.Get(ctx, client.ObjectKey{Name: p.namespace}, &namespace); err != nil {
 		return nil, err
 	}
 	if namespace.DeletionTimestamp != nil {
-		return nil, p.letGo(ctx, v1alpha1.ReasonOrphaned, "Nothing was destroyed: no Job can start in a namespace that is being deleted")
+		return stalled(v1alpha1.ReasonNotDestroyed, "Nothing can be destroyed: no Job can start in a namespace that is being deleted."), nil
 	}
 	dependents, err := p.dependents(ctx)
 	if err != nil {
@@ -56,6 +60,20 @@ func (p *stackPass) finalize(ctx context.Context) (*standing, error) {
 		return waiting(v1alpha1.ReasonDependentsRemain, "Waiting for the Stacks that depend on this one to be deleted: %s", decide.Some(dependents, 0)), nil
 	}
 	return p.settle(ctx, true)
+}
+
+// hasResources reports whether there may be anything to destroy. A Stack that has applied nothing may have taken over a state.
+func (p *stackPass) hasResources(ctx context.Context) (bool, error) {
+	state, contents := p.stateSecret(&p.stack.Spec), p.memory.Contents
+	switch {
+	case p.status.State != nil || contents != nil && contents.Resources > 0:
+		return true, nil
+	case contents != nil || state == nil:
+		return false, nil
+	}
+	var secret corev1.Secret
+	exists, err := p.get(ctx, state.Name(), &secret)
+	return exists && p.owns(&secret) && gateway.HasResources(&secret), err
 }
 
 // dependents must go first. Those in a cycle with this Stack cannot, so once deleted they do not count.
@@ -177,19 +195,26 @@ func (p *stackPass) releaseRun(ctx context.Context, cached *v1alpha1.Run) error 
 }
 
 func (p *stackPass) dropParts(ctx context.Context, run *v1alpha1.Run) error {
+	if plan := run.Status.Plan; plan != nil && plan.ConfigMapName != "" {
+		if err := p.discard(ctx, plan.ConfigMapName, &corev1.ConfigMap{}); err != nil {
+			return err
+		}
+	}
 	if run.Status.Phase == v1alpha1.PhaseSucceeded && run.Status.Job == jobName(run, protocol.StepPlan) {
 		return nil // It stored nothing.
 	}
-	for _, kind := range []string{protocol.PlanParts, protocol.StateParts} {
-		for _, name := range (protocol.Parts{Run: run.Name, Kind: kind}).Names() {
-			existed, err := p.remove(ctx, name, &corev1.ConfigMap{})
-			if err != nil {
+	return p.discardParts(ctx, protocol.Parts{Run: run.Name, Kind: protocol.PlanParts}, protocol.Parts{Run: run.Name, Kind: protocol.StateParts})
+}
+
+func (s scope) discardParts(ctx context.Context, all ...protocol.Parts) error {
+	for _, parts := range all {
+		for _, name := range parts.Names() {
+			if existed, err := s.remove(ctx, name, &corev1.ConfigMap{}); err != nil {
 				return err
-			}
-			if !existed {
+			} else if !existed {
 				break
 			}
 		}
 	}
-	return p.discard(ctx, run.Name+"-plan", &corev1.ConfigMap{})
+	return nil
 }

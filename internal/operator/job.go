@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -76,10 +77,6 @@ func (s scope) start(ctx context.Context, job *launch) error {
 	if err != nil {
 		return err
 	}
-	request, err := protocol.Encode(job.request)
-	if err != nil {
-		return err
-	}
 	labels := map[string]string{labelJob: name, labelOwnerUID: string(job.owner[0].UID)}
 	if job.request.Run != "" {
 		labels[v1alpha1.LabelRun] = job.request.Run
@@ -92,16 +89,37 @@ func (s scope) start(ctx context.Context, job *launch) error {
 	if job.timeout != nil {
 		workload.Spec.ActiveDeadlineSeconds = new(int64(job.timeout.Seconds()))
 	}
+	// The report comes first and goes last, so where it is absent there is nothing to release.
+	if err := s.create(ctx, &corev1.Secret{ObjectMeta: s.meta(protocol.ReportName(name), labels)}); err != nil {
+		return err
+	}
+	if job.request.Token, err = s.grant(ctx, name, labels, job.rules); err != nil {
+		return err
+	}
+	request, err := protocol.Encode(job.request)
+	if err != nil {
+		return err
+	}
 	return s.create(ctx, slices.Concat([]client.Object{
-		// The report comes first and goes last, so where it is absent there is nothing to release.
-		&corev1.Secret{ObjectMeta: s.meta(protocol.ReportName(name), labels)},
 		&corev1.Secret{ObjectMeta: s.meta(requestName(name), labels), Immutable: new(true), Data: data{protocol.RequestKey: request, passwdKey: passwd(job.template)}},
-		&rbacv1.Role{ObjectMeta: s.meta(name, labels), Rules: append(job.rules, rule("", "secrets", []string{protocol.ReportName(name)}, "get", "update"))},
-		&rbacv1.RoleBinding{
-			ObjectMeta: s.meta(name, labels), RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: name},
-			Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: s.namespace, Name: account}},
-		},
 	}, job.standIns, []client.Object{workload})...)
+}
+
+// grant gives a Job's rights to an account of its own, and returns a token of it. The pod's account
+// would pool them with those of every other Job that runs as it.
+func (s scope) grant(ctx context.Context, job string, labels map[string]string, rules []rbacv1.PolicyRule) (string, error) {
+	account := &corev1.ServiceAccount{ObjectMeta: s.meta(protocol.AccountName(job), labels), AutomountServiceAccountToken: new(false)}
+	rules = append(rules, rule("", "secrets", []string{protocol.ReportName(job)}, "get", "update"), rule("", "serviceaccounts/token", []string{account.Name}, "create"))
+	err := s.create(ctx, account, &rbacv1.Role{ObjectMeta: s.meta(job, labels), Rules: rules}, &rbacv1.RoleBinding{
+		ObjectMeta: s.meta(job, labels), RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: job},
+		Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: s.namespace, Name: account.Name}},
+	})
+	if err != nil {
+		return "", err
+	}
+	token := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(protocol.TokenLife.Seconds()))}}
+	err = s.api.SubResource("token").Create(ctx, account, token)
+	return token.Status.Token, err
 }
 
 func (s scope) serviceAccount(ctx context.Context, template *v1alpha1.PodTemplate) (string, error) {
@@ -232,7 +250,8 @@ func (s scope) release(ctx context.Context, job string, owner types.UID) error {
 			}
 		}
 	}
-	err = errors.Join(err, s.discard(ctx, job, &rbacv1.RoleBinding{}, &rbacv1.Role{}), s.discard(ctx, requestName(job), &corev1.Secret{}))
+	err = errors.Join(err, s.discard(ctx, job, &rbacv1.RoleBinding{}, &rbacv1.Role{}), s.discard(ctx, requestName(job), &corev1.Secret{}),
+		s.discard(ctx, protocol.AccountName(job), &corev1.ServiceAccount{}))
 	if err != nil {
 		return err
 	}

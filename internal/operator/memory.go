@@ -33,6 +33,8 @@ type memory struct {
 	Removed map[string]data `json:",omitempty"`
 	// Secrets are the secret variables since the last success. A plan shows the old value too.
 	Secrets []string `json:",omitempty"`
+	// Contents is what the state held when a Job read it last.
+	Contents *protocol.Contents `json:",omitempty"`
 	// Found is a Project's last discovery.
 	Found *found `json:",omitempty"`
 

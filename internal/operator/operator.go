@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	authenticationv1 "k8s.io/api/authentication/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -51,6 +52,10 @@ type Options struct {
 	LeaderNamespace string
 	// The addresses are "0" for no server.
 	MetricsAddress, HealthAddress string
+	// MirrorURL is a network mirror of providers that runners install from, or empty.
+	MirrorURL string
+	// WebhookURL gets a message when something needs a person, and PageURL is where the web page is. Both may be empty.
+	WebhookURL, PageURL string
 	// Env is the environment in which git looks for new commits.
 	Env proc.Env
 	Log io.Writer
@@ -71,7 +76,7 @@ type cluster struct {
 func Scheme() (*runtime.Scheme, error) {
 	scheme := runtime.NewScheme()
 	return scheme, errors.Join(v1alpha1.AddToScheme(scheme), corev1.AddToScheme(scheme), batchv1.AddToScheme(scheme),
-		rbacv1.AddToScheme(scheme), coordinationv1.AddToScheme(scheme))
+		rbacv1.AddToScheme(scheme), coordinationv1.AddToScheme(scheme), authenticationv1.AddToScheme(scheme))
 }
 
 // Run runs the controllers until ctx ends.
@@ -112,7 +117,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		return err
 	}
 	shared := &cluster{options, api, mgr.GetCache(), mgr.GetEventRecorder("yuba-operator")}
-	err = errors.Join(watchStacks(ctx, mgr, shared), watchProjects(ctx, mgr, shared),
+	err = errors.Join(watchStacks(ctx, mgr, shared), watchProjects(ctx, mgr, shared), watchNeeds(mgr, shared),
 		mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("cache", cacheIsSynced(mgr.GetCache())))
 	if err != nil {
 		return err

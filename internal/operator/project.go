@@ -263,7 +263,9 @@ func (p *projectPass) passOnBrakes(ctx context.Context) error {
 			continue
 		}
 		stack := old.DeepCopy()
-		stack.Spec.Suspend = old.Spec.Suspend || p.project.Spec.Suspend
+		if p.project.Spec.Suspend {
+			decide.Suspend(stack, true)
+		}
 		if old.Spec.Approval == v1alpha1.ApprovalAuto || approval == v1alpha1.ApprovalManual {
 			stack.Spec.Approval = approval
 		}

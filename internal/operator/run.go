@@ -192,6 +192,9 @@ func (p *stackPass) conclude(ctx context.Context, run *v1alpha1.Run, seen *sight
 		}
 	}
 	run.Status.PodEnded = seen.Proven
+	if err := p.noteContents(ctx, seen); err != nil {
+		return nil, err
+	}
 	if seen.applying() && report.PlanText != "" && run.Status.Plan != nil {
 		// The text of a plan that needed no approval is only a record, and not worth holding up the Stack.
 		if err := p.keepPlanText(ctx, run, report); err != nil && !refused(err) {
@@ -312,7 +315,7 @@ func (p *stackPass) record(ctx context.Context, run *v1alpha1.Run, report *proto
 		}
 		if err = p.remember(ctx, p.memory); refused(err) {
 			// The outputs alone fit, or the report could not have held them.
-			p.memory.Kept = nil
+			p.memory.Kept, p.memory.Contents = nil, nil
 			err = p.remember(ctx, p.memory)
 		}
 	}

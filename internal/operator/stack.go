@@ -112,6 +112,9 @@ func (p *stackPass) reconcile(ctx context.Context) (current *standing, err error
 			return nil, err
 		}
 	}
+	if busy, err := p.serveCommand(ctx); busy || err != nil {
+		return nil, err
+	}
 	if p.status.CurrentRun != "" {
 		if current, err := p.advance(ctx); err != nil || p.status.CurrentRun != "" {
 			return current, err
@@ -170,7 +173,9 @@ func (p *stackPass) findGoal(ctx context.Context) (*goal, error) {
 	var err error
 	if p.deleting() {
 		g.Operation = v1alpha1.OperationDestroy
-		g.resolved, err = p.resolveForDestroy(ctx)
+		if err = p.guardDestroy(ctx); err == nil {
+			g.resolved, err = p.resolveForDestroy(ctx)
+		}
 	} else if err = p.checkDependencies(ctx); err == nil {
 		g.resolved, err = p.resolve(ctx, &p.stack.Spec)
 	}
@@ -250,6 +255,7 @@ func (p *stackPass) saveStatus(ctx context.Context, before *v1alpha1.StackStatus
 	if current != nil && p.deleting() && p.destroys() {
 		current.message += "\nTo delete this Stack without destroying anything, set spec.deletionPolicy to Orphan."
 	}
+	current = p.unlessVanished(current)
 	isNews := current.show(&p.status.Conditions, &p.status.ObservedGeneration, p.stack)
 	var riskReason, riskMessage string
 	if p.status.Recovery != nil {

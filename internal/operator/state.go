@@ -8,14 +8,17 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/yuba/yuba/api/v1alpha1"
 	"github.com/yuba/yuba/internal/operator/decide"
+	"github.com/yuba/yuba/internal/runner/gateway"
 	"github.com/yuba/yuba/internal/runner/protocol"
 )
 
@@ -43,14 +46,43 @@ func (p *stackPass) prepareLaunch(ctx context.Context, run *v1alpha1.Run) (*laun
 	if err := p.passOnRecovery(ctx, job); err != nil {
 		return nil, err
 	}
-	// Server-side apply is the one way to create an object that RBAC can limit by name.
-	job.rules = append(job.rules, rule("", "configmaps", slices.Concat(plan.Names(), state.Names()), "get", "create", "patch"))
-	if secret := request.Inputs.StateSecret; secret != nil {
-		job.rules = append(job.rules, rule("", "secrets", []string{secret.Name()}, "get", "list", "update"),
-			rule(coordinationv1.GroupName, "leases", []string{secret.LeaseName()}, "get", "update"))
-		return job, p.ensureState(ctx, *secret)
+	warning, err := p.moveWarning(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return job, nil
+	request.Warning = strings.TrimSpace(request.Warning + " " + warning)
+	job.rules = append(job.rules, partsRule(plan, state))
+	return job, p.grantState(ctx, job, p.goal.spec.Backend)
+}
+
+// partsRule lets a runner read and write parts.
+func partsRule(parts ...protocol.Parts) rbacv1.PolicyRule {
+	var names []string
+	for _, one := range parts {
+		names = append(names, one.Names()...)
+	}
+	return rule("", "configmaps", names, "get", "create", "patch")
+}
+
+// stateRules are the rights that the gateway needs to a state.
+func stateRules(secret protocol.StateSecret, write bool) []rbacv1.PolicyRule {
+	head, parts := rule("", "secrets", []string{secret.Name()}, "get"), partsRule(gateway.Parts("", secret.Name())...)
+	if !write {
+		parts.Verbs = head.Verbs
+		return []rbacv1.PolicyRule{head, parts}
+	}
+	head.Verbs = append(head.Verbs, "update")
+	return []rbacv1.PolicyRule{head, parts, rule(coordinationv1.GroupName, "leases", []string{secret.LeaseName()}, "get", "update")}
+}
+
+// grantState lets a Job write the state, if the controller keeps it.
+func (p *stackPass) grantState(ctx context.Context, job *launch, backend *v1alpha1.Backend) error {
+	secret := job.request.Inputs.StateSecret
+	if secret == nil {
+		return nil
+	}
+	job.rules = append(job.rules, stateRules(*secret, true)...)
+	return p.ensureState(ctx, *secret, backend)
 }
 
 func (p *stackPass) parts(run *v1alpha1.Run, kind string) protocol.Parts {
@@ -100,18 +132,18 @@ func (s scope) stateSecret(spec *v1alpha1.StackSpec) *protocol.StateSecret {
 
 // ensureState makes the backend's Secret and Lease, so that the runner needs no right to create either.
 // They have no owner: state outlives its Stack.
-func (p *stackPass) ensureState(ctx context.Context, state protocol.StateSecret) error {
+func (p *stackPass) ensureState(ctx context.Context, state protocol.StateSecret, backend *v1alpha1.Backend) error {
 	var secret corev1.Secret
 	exists, err := p.get(ctx, state.Name(), &secret)
 	if err != nil {
 		return err
 	}
-	labels, err := backendLabels(p.goal.spec.Backend)
+	labels, err := backendLabels(backend)
 	if err != nil {
 		return err
 	}
-	// The backend finds its objects by these labels.
-	maps.Copy(labels, map[string]string{"tfstate": "true", "tfstateSecretSuffix": state.Suffix, "tfstateWorkspace": state.Workspace, labelManagedBy: "terraform", v1alpha1.LabelStack: p.name})
+	maps.Copy(labels, state.Labels())
+	labels[v1alpha1.LabelStack] = p.name
 	if !exists {
 		secret.ObjectMeta = metav1.ObjectMeta{Namespace: p.namespace, Name: state.Name(), Labels: labels, Annotations: map[string]string{"encoding": "gzip"}}
 		err = p.api.Create(ctx, &secret)
@@ -154,6 +186,20 @@ func (p *stackPass) adoptState(ctx context.Context, secret *corev1.Secret) error
 	return p.api.Update(ctx, secret)
 }
 
+// noteContents remembers what a Job found in the state. After a success, that is saved with the outputs.
+func (p *stackPass) noteContents(ctx context.Context, seen *sighting) error {
+	if seen.Report == nil || seen.Report.Contents == nil {
+		return nil
+	}
+	if p.memory.Contents = seen.Report.Contents; seen.applying() && seen.Reason == "" {
+		return nil
+	}
+	if err := p.remember(ctx, p.memory); !refused(err) {
+		return err
+	}
+	return nil
+}
+
 // rescue moves a state that the backend did not take into Secrets, which nothing deletes until the
 // state is back in the backend. It returns none if the state is beyond rescue.
 func (p *stackPass) rescue(ctx context.Context, run *v1alpha1.Run) ([]string, error) {
@@ -193,8 +239,8 @@ func (p *stackPass) dropState(ctx context.Context, destroyed bool) error {
 	if exists, err := p.get(ctx, state.Name(), &secret); !exists || !p.owns(&secret) {
 		return err
 	}
-	if len(secret.Data) > 0 && (!destroyed || p.status.State.SecretName != secret.Name || p.status.State.Resources > 0) {
+	if len(secret.Data) > 0 && (!destroyed || p.status.State == nil || p.status.State.SecretName != secret.Name || p.status.State.Resources > 0) {
 		return nil
 	}
-	return errors.Join(p.discard(ctx, state.LeaseName(), &coordinationv1.Lease{}), p.discard(ctx, state.Name(), &corev1.Secret{}))
+	return errors.Join(p.discardParts(ctx, gateway.Parts(p.namespace, state.Name())...), p.discard(ctx, state.LeaseName(), &coordinationv1.Lease{}), p.discard(ctx, state.Name(), &corev1.Secret{}))
 }

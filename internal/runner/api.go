@@ -2,15 +2,13 @@ package runner
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
@@ -35,7 +33,7 @@ var (
 type api struct {
 	request    *protocol.Request
 	secrets    coreclient.SecretInterface
-	configMaps coreclient.ConfigMapInterface
+	configMaps coreclient.ConfigMapsGetter
 	leases     coordinationclient.LeaseInterface
 }
 
@@ -50,7 +48,7 @@ func newAPI(cluster *rest.Config, request *protocol.Request) (*api, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &api{request, core.Secrets(request.Namespace), core.ConfigMaps(request.Namespace), coordination.Leases(request.Namespace)}, nil
+	return &api{request, core.Secrets(request.Namespace), core, coordination.Leases(request.Namespace)}, nil
 }
 
 func persist(ctx context.Context, attempt func() error) error {
@@ -59,7 +57,8 @@ func persist(ctx context.Context, attempt func() error) error {
 		if apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) {
 			limit = refusalLimit
 		}
-		hopeless := errors.Is(err, errCancelled) || errors.Is(err, errClaimed) || apierrors.IsNotFound(err) || apierrors.IsInvalid(err)
+		hopeless := apierrors.IsNotFound(err) || apierrors.IsInvalid(err) ||
+			slices.ContainsFunc([]error{errCancelled, errClaimed, protocol.ErrTooLarge, protocol.ErrAltered}, func(final error) bool { return errors.Is(err, final) })
 		if err == nil || hopeless || time.Since(start) > limit {
 			return err
 		}
@@ -103,33 +102,20 @@ func (a *api) send(ctx context.Context, report *protocol.Report, unlessCancelled
 }
 
 func (a *api) parts(kind string) protocol.Parts {
-	return protocol.Parts{Namespace: a.request.Namespace, Run: a.request.Run, Kind: kind, Key: a.request.Key}
+	return protocol.Parts{Namespace: a.request.Namespace, Run: a.request.Run, Kind: kind, Key: a.request.Key, Owner: a.request.PartsOwner}
 }
 
 func (a *api) store(ctx context.Context, kind string, data []byte) error {
-	parts, err := a.parts(kind).Split(data)
-	if err != nil {
-		return err
-	}
-	for _, part := range parts {
-		body, _ := json.Marshal(part)
-		if err := persist(ctx, func() error {
-			_, err := a.configMaps.Patch(ctx, part.Name, types.ApplyPatchType, body, metav1.PatchOptions{FieldManager: "yuba-runner", Force: new(true)})
-			return err
-		}); err != nil {
-			return fmt.Errorf("storing the %s: %w", kind, err)
-		}
+	if err := persist(ctx, func() error { return a.parts(kind).Store(ctx, a.configMaps, data) }); err != nil {
+		return fmt.Errorf("storing the %s: %w", kind, err)
 	}
 	return nil
 }
 
-func (a *api) load(ctx context.Context, kind string) ([]byte, error) {
-	data, err := a.parts(kind).Join(func(name string) (part *corev1.ConfigMap, err error) {
-		err = persist(ctx, func() (err error) {
-			part, err = a.configMaps.Get(ctx, name, metav1.GetOptions{})
-			return err
-		})
-		return part, err
+func (a *api) load(ctx context.Context, kind string) (data []byte, err error) {
+	err = persist(ctx, func() (err error) {
+		data, err = a.parts(kind).Load(ctx, a.configMaps)
+		return err
 	})
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the %s: %w", kind, err)

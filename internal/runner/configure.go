@@ -57,13 +57,13 @@ func (r *runner) configure(ctx context.Context) error {
 		// Planning an empty folder against a state would destroy everything in it.
 		return fmt.Errorf("there is no OpenTofu code in %s. Check spec.source", strings.TrimPrefix(r.dir+"/", r.WorkDir+"/"))
 	}
-	return errors.Join(r.writeVariables(code), r.writeBackend(code))
+	return errors.Join(r.writeVariables(code), r.writeBackend(code), r.refuseMovesOutOfReach(code))
 }
 
 // refuseExcluded honours the exclude blocks that a Project's search does not: it asks only about apply.
 func (r *runner) refuseExcluded(ctx context.Context) error {
 	file, request := r.engine.ConfigFile(r.dir), r.change()
-	if file == "" {
+	if file == "" || r.request.Command != nil {
 		return nil
 	}
 	links, diags := r.engine.Loader.Links(ctx, file, r.engine.Host(request))
@@ -110,6 +110,12 @@ func (r *runner) writeVariables(code *module.Module) error {
 			return err
 		}
 		if values[name] != nil && r.secrets.Holds(string(values[name])) {
+			r.secretVariables = append(r.secretVariables, name)
+		}
+	}
+	for variable, value := range r.Env {
+		// The pod may take these from a Secret too, and a script may export them.
+		if name, given := strings.CutPrefix(variable, "TF_VAR_"); given && values[name] == nil && code.Find("variable", name) != nil && r.secrets.Holds(value) {
 			r.secretVariables = append(r.secretVariables, name)
 		}
 	}

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 
@@ -33,7 +34,8 @@ func (r *runner) discover(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if dirs, err = r.runnable(ctx, dirs); err != nil {
+	states := map[string]string{}
+	if dirs, err = r.runnable(ctx, dirs, states); err != nil {
 		return err
 	}
 	if len(dirs) == 0 {
@@ -43,11 +45,16 @@ func (r *runner) discover(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	renamed, err := r.renamed(ctx)
+	if err != nil {
+		return err
+	}
 	r.report.Source, r.report.Base = *r.request.Inputs.Git, r.request.Base
 	// A stack that is not run still orders those on either side of it.
 	needs := found.Graph().Only(dirs)
 	for _, dir := range dirs {
 		stack := protocol.FoundStack{Path: fsutil.Rel(r.root, dir), Affected: changed == nil || changed[dir], SecretSuffix: r.secretSuffix(ctx, found.Stacks[dir])}
+		stack.State, stack.MovedFrom = states[dir], renamed[stack.Path]
 		for _, need := range needs[dir] {
 			if found.Stacks[dir].Reads(need, "") {
 				stack.Reads = append(stack.Reads, fsutil.Rel(r.root, need))
@@ -62,8 +69,8 @@ func (r *runner) discover(ctx context.Context) error {
 }
 
 // runnable leaves out files with nothing to run. It refuses two stacks with one state, which no
-// single runner could notice.
-func (r *runner) runnable(ctx context.Context, dirs []string) ([]string, error) {
+// single runner could notice, and notes a digest of where each state is.
+func (r *runner) runnable(ctx context.Context, dirs []string, states map[string]string) ([]string, error) {
 	var kept []string
 	owners := map[string]string{}
 	for _, dir := range dirs {
@@ -73,6 +80,9 @@ func (r *runner) runnable(ctx context.Context, dirs []string) ([]string, error) 
 		}
 		if owners[seen.State] = dir; !seen.NoCode {
 			kept = append(kept, dir)
+		}
+		if seen.State != "" {
+			states[dir] = fmt.Sprintf("%.16x", sha256.Sum256([]byte(seen.State)))
 		}
 	}
 	return kept, nil

@@ -19,6 +19,7 @@ import (
 	"github.com/yuba/yuba/internal/proc"
 	"github.com/yuba/yuba/internal/redact"
 	"github.com/yuba/yuba/internal/run"
+	"github.com/yuba/yuba/internal/runner/gateway"
 	"github.com/yuba/yuba/internal/runner/protocol"
 	"github.com/yuba/yuba/internal/runner/remote"
 )
@@ -61,8 +62,11 @@ type runner struct {
 	root, dir, tofuDir string
 	// usesSecret says that the state is in the Secret that the controller made.
 	usesSecret bool
-	baseline   stamps
-	closers    []io.Closer
+	gateway    *gateway.Gateway
+	// unlocked says that the runner has broken the lock on that Secret.
+	unlocked bool
+	baseline stamps
+	closers  []io.Closer
 }
 
 // Run carries out the mounted request. When ctx ends, tofu is interrupted and what it did is still saved.
@@ -76,7 +80,12 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return fmt.Errorf("reading the request: %w", err)
 	}
-	if r.api, err = newAPI(options.Cluster, &r.request); err != nil {
+	signOut, err := r.signIn()
+	if err != nil {
+		return err
+	}
+	defer signOut()
+	if r.api, err = newAPI(r.Cluster, &r.request); err != nil {
 		return err
 	}
 	r.engine = engine.New(engine.Options{Env: r.Env, BaseDir: r.root})
@@ -85,6 +94,7 @@ func Run(ctx context.Context, options Options) error {
 	for _, secret := range r.request.Secrets {
 		r.secrets.Add(secret)
 	}
+	r.secrets.Add(r.request.Token)
 	r.report.Pod = r.Env[protocol.PodVariable]
 	if err := r.api.send(ctx, &r.report, true); err != nil {
 		return err
@@ -119,6 +129,8 @@ func (r *runner) work(ctx context.Context) error {
 		return r.planStep(ctx)
 	case protocol.StepApply:
 		return r.applyStep(ctx)
+	case protocol.StepCommand:
+		return r.commandStep(ctx)
 	}
 	return fmt.Errorf("step %q is not known. Use the same image for the controller and its runners", r.request.Step)
 }

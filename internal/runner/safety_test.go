@@ -17,7 +17,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
 
@@ -128,17 +127,12 @@ func TestTerraformFindsAStateWhateverItsLabels(t *testing.T) {
 		Data:       map[string][]byte{"tfstate": protocol.Gzip([]byte(`{"version": 4, "terraform_version": "1.5.0", "serial": 7, "lineage": "old"}`))},
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		selector, err := labels.Parse(r.URL.Query().Get("labelSelector"))
-		if err != nil || r.Method != http.MethodGet || r.URL.Query().Get("fieldSelector") != "metadata.name="+secret.Name {
-			http.Error(w, "only a list of the one Secret is served", http.StatusForbidden)
+		if r.Method != http.MethodGet || !strings.HasSuffix(r.URL.Path, "/secrets/"+secret.Name) {
+			http.Error(w, "only the one Secret is served", http.StatusForbidden)
 			return
 		}
-		list := corev1.SecretList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "SecretList"}}
-		if selector.Matches(labels.Set(secret.Labels)) {
-			list.Items = append(list.Items, secret)
-		}
 		w.Header().Set("Content-Type", "application/json")
-		if err := json.NewEncoder(w).Encode(list); err != nil {
+		if err := json.NewEncoder(w).Encode(secret); err != nil {
 			t.Error(err)
 		}
 	}))

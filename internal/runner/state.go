@@ -2,12 +2,13 @@ package runner
 
 import (
 	"bytes"
-	"compress/gzip"
+	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -27,8 +28,8 @@ type pulledState struct {
 	Serial    int64
 	Outputs   protocol.Outputs
 	Resources []struct {
-		Mode      string
-		Instances []struct{}
+		Mode, Type string
+		Instances  []struct{ Attributes json.RawMessage }
 	}
 }
 
@@ -40,6 +41,30 @@ func (s *pulledState) record() v1alpha1.StateRecord {
 		}
 	}
 	return record
+}
+
+const (
+	maxObjects = 10_000
+	// maxState leaves an apply room to grow the state by half.
+	maxState = 20 << 20
+)
+
+func (s *pulledState) contents() *protocol.Contents {
+	contents := &protocol.Contents{Resources: s.record().Resources}
+	for _, resource := range s.Resources {
+		for _, instance := range resource.Instances {
+			var names struct{ ARN, ID string }
+			_ = json.Unmarshal(instance.Attributes, &names) // Without either, all its attributes name it.
+			identity := string(instance.Attributes)
+			if name := cmp.Or(names.ARN, names.ID); name != "" && name != "none" && name != "-" {
+				identity = name
+			}
+			if sum := sha256.Sum256([]byte(resource.Type + " " + identity)); resource.Mode == "managed" && len(contents.Objects) < maxObjects {
+				contents.Objects = append(contents.Objects, hex.EncodeToString(sum[:6]))
+			}
+		}
+	}
+	return contents
 }
 
 // inSession uses the rollout's session while that is open, since it holds the folder's lock.
@@ -72,6 +97,7 @@ func (r *runner) pullState(ctx context.Context) (*pulledState, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the state: %w", err)
 	}
+	r.report.Contents = state.contents()
 	for _, output := range state.Outputs {
 		if output.Sensitive {
 			r.secrets.AddJSON(decoded(output.Value))
@@ -90,13 +116,17 @@ func decoded(raw json.RawMessage) (value any) {
 // checkState warns if the backend no longer has the state that the last apply left.
 func (r *runner) checkState(ctx context.Context) (warning string, err error) {
 	expected := r.request.State
-	if expected.Lineage == "" || expected.Resources == 0 {
-		return "", nil
-	}
 	state, err := r.pullState(ctx)
 	switch {
 	case err != nil:
 		return "", err
+	case r.gateway != nil && r.gateway.Size() > maxState && !r.request.Destroy:
+		return "", fmt.Errorf("the state takes %d MiB compressed, and the cluster keeps states of up to %d MiB. Nothing was applied. "+
+			"Save it with `yuba state pull --stack %s`, set spec.backend, and write it there with `yuba state push --stack %[3]s`", r.gateway.Size()>>20, maxState>>20, r.request.Stack)
+	case expected.Lineage == "" && r.request.Destroy && r.report.Contents.Resources > 0:
+		return fmt.Sprintf("This Stack has finished no apply, so something else may have made the %d resources of its state.", r.report.Contents.Resources), nil
+	case expected.Lineage == "" || expected.Resources == 0:
+		return "", nil
 	case state.Lineage != expected.Lineage:
 		return fmt.Sprintf("This is not the state that the last apply left, which had %d resources: it was deleted or replaced, or the backend has changed. "+
 			"Applying may create them a second time.", expected.Resources), nil
@@ -118,6 +148,9 @@ func (r *runner) readOutcome(ctx context.Context, succeeded bool) error {
 	}
 	if !succeeded {
 		return nil
+	}
+	if left := r.report.State.Resources; r.request.Destroy && left > 0 {
+		return fmt.Errorf("the destroy has left %d resources in the state, as an ignored error or a -target would", left)
 	}
 	r.report.Outputs = protocol.Outputs{}
 	for name, output := range state.Outputs {
@@ -192,11 +225,7 @@ func (r *runner) readRescued() ([]byte, error) {
 		}
 		packed.Write(part)
 	}
-	reader, err := gzip.NewReader(&packed)
-	if err != nil {
-		return nil, err
-	}
-	return io.ReadAll(reader)
+	return protocol.Gunzip(packed.Bytes())
 }
 
 // lockIn reads the lock that made tofu fail.
@@ -211,7 +240,9 @@ func lockIn(err error) tofu.Lock {
 // host may lock the state again while the user's annotation is still there.
 func (r *runner) hasEnded(lock tofu.Lock) bool {
 	host, ended := lock.Host(), r.request.EndedPods
-	isRunner := strings.Contains(host, "-"+string(protocol.StepPlan)+"-") || strings.Contains(host, "-"+string(protocol.StepApply)+"-")
+	isRunner := slices.ContainsFunc([]protocol.Step{protocol.StepPlan, protocol.StepApply, protocol.StepCommand}, func(step protocol.Step) bool {
+		return strings.Contains(host, "-"+string(step)+"-")
+	})
 	return lock.ID != "" && slices.Contains(ended, lock.ID) || isRunner && slices.Contains(ended, host)
 }
 
@@ -247,7 +278,7 @@ func (r *runner) breakOwnBackendsLock(ctx context.Context) error {
 			return err
 		}
 		r.say("Breaking the lock of %s, which has ended", info.Who)
-		lease.Spec.HolderIdentity = nil
+		lease.Spec.HolderIdentity, r.unlocked = nil, true
 		delete(lease.Annotations, infoKey)
 		_, err = r.api.leases.Update(ctx, lease, metav1.UpdateOptions{})
 		return err

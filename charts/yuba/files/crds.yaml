@@ -10051,8 +10051,8 @@ spec:
                   last Run that began to apply.
                 type: string
               command:
-                description: Command is the Job that runs, or ran last, for `yuba
-                  state --stack` and its like.
+                description: Command is the Job that is under way for `yuba state
+                  --stack` and its like.
                 properties:
                   finished:
                     type: boolean

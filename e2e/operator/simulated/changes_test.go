@@ -342,7 +342,7 @@ func (c *cluster) passesARefusedPlan() {
 func (c *cluster) grantsALabelledState() {
 	c.applyStack("labelled", "backend: {type: kubernetes, config: {secret_suffix: net, namespace: default, labels: {team: net, tier: 1}}}")
 	c.await("labelled-1-plan", &batchv1.Job{})
-	c.kubectl("auth", "can-i", "update", "secret/tfstate-default-net", "--as", "system:serviceaccount:default:yuba-stack-labelled")
+	c.kubectl("auth", "can-i", "update", "secret/tfstate-default-net", "--as", "system:serviceaccount:default:yuba-job-labelled-1-plan")
 	if got := c.kubectl("get", "secrets,leases", "--selector", "team=net,tier=1,tfstate=true", "--output", "name"); len(strings.Fields(got)) != 2 {
 		c.Errorf("these have the labels: %s", got)
 	}

@@ -37,10 +37,7 @@ func ProjectStacks(project *v1alpha1.Project, base, revision string, found []pro
 	if err != nil {
 		return nil, err
 	}
-	left := map[string]*v1alpha1.Stack{}
-	for i := range existing {
-		left[PathOf(&existing[i])] = &existing[i]
-	}
+	left := followMoves(existing, found, base, revision)
 	names := stackNames(project, order, left)
 	var stacks []*v1alpha1.Stack
 	for _, folder := range order {
@@ -59,9 +56,10 @@ func ProjectStacks(project *v1alpha1.Project, base, revision string, found []pro
 	for _, folder := range slices.Sorted(maps.Keys(left)) {
 		stack := left[folder].DeepCopy()
 		metav1.SetMetaDataLabel(&stack.ObjectMeta, v1alpha1.LabelVanished, "true")
-		stack.Spec.Suspend = true
+		Suspend(stack, true)
 		stacks = append(stacks, stack)
 	}
+	markSuccessors(stacks)
 	return stacks, nil
 }
 
@@ -102,15 +100,19 @@ func describe(stack *v1alpha1.Stack, project *v1alpha1.Project, revision string,
 	if rerun := project.Annotations[v1alpha1.AnnotationRerun]; rerun != "" {
 		metav1.SetMetaDataAnnotation(&stack.ObjectMeta, AnnotationProjectRerun, rerun)
 	}
+	if found.State != "" {
+		metav1.SetMetaDataAnnotation(&stack.ObjectMeta, v1alpha1.AnnotationState, found.State)
+	}
 	metav1.SetMetaDataLabel(&stack.ObjectMeta, v1alpha1.LabelProject, project.Name)
 	delete(stack.Labels, v1alpha1.LabelVanished)
 	spec := project.Spec.DeepCopy()
 	stack.Spec = v1alpha1.StackSpec{
 		Source:         v1alpha1.Source{Git: &v1alpha1.GitSource{URL: spec.Source.Git.URL, Commit: revision, Path: v1alpha1.RelativePath(found.Path)}},
-		GitCredentials: spec.GitCredentials, Suspend: spec.Suspend, Settings: spec.Template,
-		// Outputs are the one setting that users give to a Project's Stack itself.
-		Outputs: stack.Spec.Outputs,
+		GitCredentials: spec.GitCredentials, Settings: spec.Template,
+		// These are the settings that users give to a Project's Stack itself.
+		Outputs: stack.Spec.Outputs, Suspend: stack.Spec.Suspend,
 	}
+	Suspend(stack, spec.Suspend)
 	if backend := stack.Spec.Backend; backend != nil && len(backend.Config) > 0 {
 		return fmt.Errorf("spec.template.backend.config would give every stack the same state. Remove it, or use remote_state in the repository")
 	}

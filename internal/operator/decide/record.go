@@ -48,11 +48,15 @@ func Record(status *v1alpha1.StackStatus, run *v1alpha1.Run, report *protocol.Re
 	if record.Phase == v1alpha1.PhaseSucceeded {
 		status.EndedPods = nil
 	} else if run.Status.PodEnded && run.Status.Pod != "" && record.Reason != v1alpha1.ReasonStateLocked {
-		status.EndedPods = append(status.EndedPods, run.Status.Pod)
-		if len(status.EndedPods) > maxEndedPods {
-			// The oldest stays: later Runs may have failed before they came to break its lock.
-			status.EndedPods = slices.Delete(status.EndedPods, 1, 2)
-		}
+		NoteEnded(status, run.Status.Pod)
+	}
+}
+
+// NoteEnded lets later Jobs break a lock that a pod has left.
+func NoteEnded(status *v1alpha1.StackStatus, pod string) {
+	if status.EndedPods = append(status.EndedPods, pod); len(status.EndedPods) > maxEndedPods {
+		// The oldest stays: later Runs may have failed before they came to break its lock.
+		status.EndedPods = slices.Delete(status.EndedPods, 1, 2)
 	}
 }
 

@@ -10,6 +10,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/yuba/yuba/api/v1alpha1"
 	"github.com/yuba/yuba/internal/runner/remote"
@@ -59,6 +62,13 @@ type Request struct {
 	ApprovedDigest, Revision string
 	// Key encrypts this Run's parts.
 	Key []byte
+	// Token is that of the Job's own account, which has the runner's rights.
+	Token string
+	// Command is set for StepCommand, whose parts go with PartsOwner.
+	Command    *Command
+	PartsOwner []metav1.OwnerReference
+	// Mirror is the folder of providers that the operator offers, or empty.
+	Mirror string
 	// Secrets are the values to hide.
 	Secrets []string
 	// State is the state as the last apply left it.
@@ -96,6 +106,11 @@ type StateSecret struct{ Workspace, Suffix string }
 
 // Name is the Secret's name, as the backend works it out.
 func (s StateSecret) Name() string { return "tfstate-" + s.Workspace + "-" + s.Suffix }
+
+// Labels are those by which the backend finds its objects.
+func (s StateSecret) Labels() map[string]string {
+	return map[string]string{"tfstate": "true", "tfstateSecretSuffix": s.Suffix, "tfstateWorkspace": s.Workspace, "app.kubernetes.io/managed-by": "terraform"}
+}
 
 // LeaseName is the name of the backend's lock.
 func (s StateSecret) LeaseName() string { return "lock-" + s.Name() }
@@ -143,6 +158,8 @@ type Report struct {
 	Rescued bool
 	State   *v1alpha1.StateRecord
 	Outputs Outputs
+	// Contents is what the state held when the runner read it last.
+	Contents *Contents
 	// Stacks are what a discovery found in Source. Those that differ from the commit Base are affected.
 	Stacks []FoundStack
 	Source Git
@@ -150,6 +167,13 @@ type Report struct {
 	// Finished is the runner's last word. With no Error and no Applying, the plan awaits approval.
 	Finished      bool
 	Reason, Error string
+}
+
+// Contents says which objects a state holds, without saying what they are.
+type Contents struct {
+	Resources int32
+	// Objects are digests of the objects' types and ids.
+	Objects []string `json:",omitempty"`
 }
 
 // FoundStack is a stack in a Project's repository. Paths start from the top of the repository.
@@ -160,7 +184,17 @@ type FoundStack struct {
 	Affected     bool
 	// SecretSuffix is set when its remote_state is a Secret in the Project's namespace.
 	SecretSuffix string
+	// State is a digest of where its state is, or empty if that cannot be told.
+	State string `json:",omitempty"`
+	// MovedFrom is the folder that it had at the base, if moves.hcl says that it was renamed since.
+	MovedFrom string `json:",omitempty"`
 }
+
+// TokenLife is what is asked for a Job's token. An API server may give less, so the runner renews it.
+const TokenLife = 24 * time.Hour
+
+// AccountName is the service account that only one Job's runner acts as.
+func AccountName(job string) string { return "yuba-job-" + job }
 
 // ReportName is the Secret in which a Job reports.
 func ReportName(job string) string { return job + "-report" }

@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -36,8 +38,15 @@ const helper = `[ "$1" = get ] || exit 0
 while IFS== read -r key value; do
   case $key in protocol) protocol=$value ;; host) host=${value%:[0-9]*} ;; esac
 done
+host=$(printf %s "$host" | tr A-Z a-z 2>/dev/null || printf %s "$host")
 file=${0%/*}/$protocol-$host
-[ ! -f "$file" ] || printf '%s\n' "$(cat "$file")"
+if [ -f "$file" ]; then
+  printf '%s\n' "$(cat "$file")"
+elif [ -f "${0%/*}/https-$host" ]; then
+  echo "yuba: The token for $host is not sent over plain http://, unless source.git.url itself starts with http://$host. Use an https:// address." >&2
+else
+  echo "yuba: gitCredentials has no token for the host $host." >&2
+fi
 `
 
 // Environment writes the credentials into dir, and returns the variables that make git use them.
@@ -55,9 +64,13 @@ func Environment(dir, source string, credentials []Credential, base proc.Env) (p
 		}
 		if credential.Token != "" {
 			answer := "username=" + cmp.Or(credential.Username, "x-access-token") + "\npassword=" + strings.TrimSpace(credential.Token)
-			files["https-"+credential.Host] = answer
-			if rest, plain := strings.CutPrefix(source, "http://"+credential.Host); plain && strings.IndexAny(rest, ":/") == 0 {
-				files["http-"+credential.Host] = answer
+			host := strings.ToLower(credential.Host)
+			if name, _, err := net.SplitHostPort(host); err == nil {
+				return nil, fmt.Errorf("gitCredentials: the host %s has a port, and would match no address. Write %s", host, name)
+			}
+			files["https-"+host] = answer
+			if address, err := url.Parse(source); err == nil && address.Scheme == "http" && strings.EqualFold(address.Hostname(), host) {
+				files["http-"+host] = answer
 			}
 		}
 		if credential.CertificateAuthority != "" {
