@@ -75,8 +75,14 @@ func (d *dependencies) explain(wait *waitError) string {
 }
 
 // unknownOutputs names the unknown outputs among origins, or all of them if origins has none.
+// An origin without a folder is a withheld variable.
 func (d *dependencies) unknownOutputs(origins []config.OutputRef) []string {
 	var names []string
+	for _, origin := range origins {
+		if origin.Dir == "" {
+			names = append(names, "var."+origin.Output+" (withheld)")
+		}
+	}
 	for dir, outputs := range d.planned {
 		var unknown []string
 		for name, output := range outputs {

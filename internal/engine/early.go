@@ -54,7 +54,9 @@ func (s *Session) checkProviderUnknowns() error {
 func (s *Session) waitFor(what string, inputs ...string) *waitError {
 	var origins []config.OutputRef
 	for _, name := range inputs {
-		origins = append(origins, s.Config.InputOrigins[name]...)
+		if origins = append(origins, s.Config.InputOrigins[name]...); slices.Contains(s.req.Withheld, name) {
+			origins = append(origins, config.OutputRef{Output: name})
+		}
 	}
 	at := s.Config.InputRanges[inputs[0]]
 	return &waitError{what: what, origins: origins, at: &at}

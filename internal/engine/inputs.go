@@ -88,6 +88,12 @@ func (s *Session) passInputs(context.Context) (err error) {
 			delete(s.inputs.unknown, name)
 		}
 	}
+	for _, name := range s.req.Withheld {
+		if s.root().Find("variable", name) != nil {
+			s.inputs.unknown[name] = cty.DynamicVal
+			delete(forFile, name)
+		}
+	}
 	if len(forFile) > 0 {
 		content, _ := json.Marshal(forFile)
 		path, err := s.tempFile("inputs-*.tfvars.json", content)

@@ -78,6 +78,8 @@ type Request struct {
 	NoMocks bool
 	// SecretVariables are given their values in some way that hides from yuba that they are secret.
 	SecretVariables []string
+	// Withheld are variables whose values this plan may not have. They are unknown to it, whatever the code gives them.
+	Withheld []string
 
 	// Keep saves the plan at its -out and at PlanFile, and its JSON at JSONFile. Otherwise a plan lies at the
 	// first two only while hooks run. A relative PlanFile starts where tofu runs.
