@@ -16,6 +16,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
+	"google.golang.org/api/storage/v1"
 
 	"github.com/yuba/yuba/internal/config"
 	"github.com/yuba/yuba/internal/config/funcs"
@@ -94,13 +95,7 @@ func MissingFromBackend(ctx context.Context, state *config.RemoteState, env proc
 	if err != nil {
 		return nil, err
 	}
-	client := s3.NewFromConfig(session, func(o *s3.Options) {
-		if endpoint := cmp.Or(wanted.object("endpoints").text("s3"), wanted.text("endpoint")); endpoint != "" {
-			o.BaseEndpoint = aws.String(withScheme(endpoint))
-		}
-		o.UsePathStyle = wanted.flag("use_path_style") || wanted.flag("force_path_style")
-		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
-	})
+	client := s3Client(session, wanted)
 	var steps []Step
 	for _, bucket := range bucketsOf(wanted, session, client) {
 		missing, err := bucket.missing(ctx)
@@ -111,6 +106,48 @@ func MissingFromBackend(ctx context.Context, state *config.RemoteState, env proc
 	}
 	missing, err := missingLockTable(ctx, wanted, session, env)
 	return append(steps, missing...), err
+}
+
+func s3Client(session aws.Config, wanted settings) *s3.Client {
+	return s3.NewFromConfig(session, func(o *s3.Options) {
+		if endpoint := cmp.Or(wanted.object("endpoints").text("s3"), wanted.text("endpoint")); endpoint != "" {
+			o.BaseEndpoint = aws.String(withScheme(endpoint))
+		}
+		o.UsePathStyle = wanted.flag("use_path_style") || wanted.flag("force_path_style")
+		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
+	})
+}
+
+// S3Client signs in as an s3 backend with these settings does.
+func S3Client(ctx context.Context, backend map[string]cty.Value, env proc.Env) (*s3.Client, error) {
+	known, err := knownSettings(backend)
+	if err != nil {
+		return nil, err
+	}
+	session, err := backendSession(ctx, known, env)
+	if endpoint := env["AWS_S3_ENDPOINT"]; endpoint != "" && known.text("endpoint") == "" {
+		known["endpoint"] = cty.StringVal(endpoint)
+	}
+	return s3Client(session, known), err
+}
+
+// GCSClient signs in as a gcs backend with these settings does.
+func GCSClient(ctx context.Context, backend map[string]cty.Value, env proc.Env) (*storage.Service, error) {
+	known, err := knownSettings(backend)
+	if err != nil {
+		return nil, err
+	}
+	return gcsClient(ctx, known, env)
+}
+
+func knownSettings(backend map[string]cty.Value) (settings, error) {
+	known := settings{}
+	for name, value := range backend {
+		if known[name], _ = value.UnmarkDeep(); !value.IsWhollyKnown() {
+			return nil, fmt.Errorf("the backend's %s is not known until the stack runs", name)
+		}
+	}
+	return known, nil
 }
 
 func withScheme(endpoint string) string {
