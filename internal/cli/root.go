@@ -71,7 +71,7 @@ func Main(args []string) int {
 // cleansUpAfterInterrupt reports whether a command has work to finish in which no program runs,
 // such as a journal or calls to an API, so that it must never be forced to exit.
 func cleansUpAfterInterrupt(cmd *cobra.Command) bool {
-	return slices.ContainsFunc([]string{"split apply", "split undo", "cluster", "node", "operator"}, func(name string) bool {
+	return slices.ContainsFunc([]string{"split apply", "split undo", "move", "cluster", "node", "operator"}, func(name string) bool {
 		return strings.HasPrefix(cmd.CommandPath(), "yuba "+name)
 	})
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/yuba/yuba/internal/addr"
-	"github.com/yuba/yuba/internal/config"
 	"github.com/yuba/yuba/internal/plan"
 	"github.com/yuba/yuba/internal/split/carve"
 	"github.com/yuba/yuba/internal/tofu"
@@ -72,7 +71,6 @@ func readRehearsedPlan(plan *plan.Plan, probes int) (*rehearsedPlan, error) {
 	seen := &rehearsedPlan{outputs: maps.Clone(plan.OutputChanges), providers: map[addr.Block]string{}, covered: document.covered()}
 	maps.DeleteFunc(seen.outputs, func(name string, _ tofu.Values) bool { return strings.HasPrefix(name, carve.ProbePrefix) })
 	seen.addProviders(&document, "", document.Configuration.Root)
-	marks := map[string]any{}
 	for _, planned := range plan.Changes {
 		if planned.Action() == "invoke" {
 			continue
@@ -81,22 +79,13 @@ func readRehearsedPlan(plan *plan.Plan, probes int) (*rehearsedPlan, error) {
 		if err != nil {
 			return nil, err
 		}
-		if strings.HasPrefix(planned.Address, probeResource) {
-			marks[strings.TrimPrefix(planned.Address, "terraform_data.")] = tofu.Child(tofu.Child(planned.AfterSensitive, "input"), 0)
-		} else if !address.IsData() {
+		if !strings.HasPrefix(planned.Address, probeResource) && !address.IsData() {
 			seen.changes = append(seen.changes, change{planned, address})
 		}
 	}
-	for i := range probes {
-		name := fmt.Sprint(carve.ProbePrefix, i)
-		output, hasOutput := plan.After[name]
-		mask, hasResource := marks[name]
-		if !hasOutput || !hasResource {
-			return nil, fmt.Errorf("the plan leaves things out. Remove any -target, -exclude or -refresh-only from TF_CLI_ARGS and extra_arguments")
-		}
-		seen.probes = append(seen.probes, marked(output.Value.Index(cty.Zero), mask))
-	}
-	return seen, nil
+	var err error
+	seen.probes, err = carve.ReadProbes(&plan.Plan, probes)
+	return seen, err
 }
 
 // covered counts the resources that the plan found in the state, also those that have vanished since.
@@ -125,36 +114,4 @@ func (s *rehearsedPlan) addProviders(document *planDocument, scope addr.Scope, m
 	for name, call := range module.Calls {
 		s.addProviders(document, scope.Child(name), call.Module)
 	}
-}
-
-// marked marks the parts of value for which mask, a plan's after_sensitive, is true.
-func marked(value cty.Value, mask any) cty.Value {
-	if mask == true {
-		return value.Mark(config.Sensitive)
-	}
-	t := value.Type()
-	if mask == nil || mask == false || !value.IsKnown() || value.IsNull() || !value.CanIterateElements() || value.LengthInt() == 0 {
-		return value
-	}
-	if t.IsObjectType() || t.IsMapType() {
-		parts := value.AsValueMap()
-		for name, part := range parts {
-			parts[name] = marked(part, tofu.Child(mask, name))
-		}
-		if t.IsMapType() {
-			return cty.MapVal(parts)
-		}
-		return cty.ObjectVal(parts)
-	}
-	parts := value.AsValueSlice()
-	for i, part := range parts {
-		parts[i] = marked(part, tofu.Child(mask, i))
-	}
-	switch {
-	case t.IsListType():
-		return cty.ListVal(parts)
-	case t.IsSetType():
-		return cty.SetVal(parts)
-	}
-	return cty.TupleVal(parts)
 }

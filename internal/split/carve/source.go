@@ -61,14 +61,19 @@ func Load(reader *module.Reader, dir string, generated map[string][]byte) (*Sour
 	if diags.HasErrors() {
 		return nil, diags
 	}
-	tree, diags := reader.ReadTree(root, module.ReadInstalled(filepath.Join(dir, workfile.DataDir)))
+	paths := map[string]bool{}
+	for name := range generated {
+		paths[filepath.Join(dir, name)] = true
+	}
+	return newSource(reader, dir, module.StackCode{Module: root}, paths)
+}
+
+func newSource(reader *module.Reader, dir string, code module.StackCode, generated map[string]bool) (*Source, error) {
+	tree, diags := reader.ReadTreeOver(code.Module, module.ReadInstalled(filepath.Join(dir, workfile.DataDir)), code.Overlay)
 	if diags.HasErrors() {
 		return nil, diags
 	}
-	s := &Source{Dir: dir, reader: reader, files: map[string]*module.File{}, generated: map[string]bool{}}
-	for name := range generated {
-		s.generated[filepath.Join(dir, name)] = true
-	}
+	s := &Source{Dir: dir, reader: reader, files: map[string]*module.File{}, generated: generated}
 	s.root = s.addScope(tree, "", nil, new(int))
 	var err error
 	s.terragrunt, err = readTerragrunt(dir)
