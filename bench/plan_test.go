@@ -18,7 +18,7 @@ import (
 
 var (
 	workloadsFlag = flag.String("workloads", "distant,kubernetes,aws,builtin", "the workloads to plan")
-	toolsFlag     = flag.String("tools", "yuba,tofu,terragrunt,tuned", "the tools to time; also: unproxied")
+	toolsFlag     = flag.String("tools", "yuba,tofu,terragrunt,tuned", "the tools to time; also: unproxied, limited")
 	freshFlag     = flag.String("fresh", "yuba,terragrunt", "the tools to time on a fresh checkout as well, or all")
 	repeatsFlag   = flag.Int("repeats", 1, "how often to time each; the table gives medians")
 	servicesFlag  = flag.Int("services", 0, "the number of services, instead of 65, or 4 for aws, or 8 in each environment for distant")
@@ -66,7 +66,7 @@ func chooseTools(b *testing.B) []tool {
 	for name := range strings.SplitSeq(*toolsFlag, ",") {
 		i := slices.IndexFunc(tools, func(t tool) bool { return t.flag == name })
 		if i < 0 {
-			b.Fatalf("there is no tool %q. Use yuba, unproxied, terragrunt, tuned or tofu", name)
+			b.Fatalf("there is no tool %q. Use yuba, unproxied, limited, terragrunt, tuned or tofu", name)
 		}
 		chosen = append(chosen, tools[i])
 	}
@@ -135,6 +135,11 @@ func timeWorkload(b *testing.B, w workload.Workload, chosen []tool) []*row {
 			}
 			r.warm, previous = append(r.warm, r.tool.plan(p, false)), r.tool.flag
 			fmt.Printf("%s, %s, warm: %s\n", r.workload, r.tool.name, r.warm[len(r.warm)-1])
+			if w.Kind == workload.Distant && (r.tool.flag == "yuba" || r.tool.flag == "terragrunt") {
+				plan, apply := p.changeOutput(r.tool)
+				r.changed, r.applied = append(r.changed, plan), append(r.applied, apply)
+				fmt.Printf("%s, %s, changed output: %s; its apply: %s\n", r.workload, r.tool.name, plan, apply)
+			}
 		}
 	}
 	return rows

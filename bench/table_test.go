@@ -13,6 +13,8 @@ type row struct {
 	workload    string
 	tool        tool
 	fresh, warm []sample
+	// changed and applied are the plan and the apply of a new output.
+	changed, applied []sample
 }
 
 func median[T ~int64](values []T) T {
@@ -31,15 +33,17 @@ func typical(samples []sample) sample {
 
 func table(rows []*row) string {
 	var text strings.Builder
-	text.WriteString("| Workload | Tool | Checkout | Wall | Speed-up | CPU | Peak memory | Own process |\n|---|---|---|--:|--:|--:|--:|--:|\n")
+	text.WriteString("| Workload | Tool | Run | Wall | Speed-up | CPU | Peak memory | Own process |\n|---|---|---|--:|--:|--:|--:|--:|\n")
 	for _, group := range slices.CompactFunc(slices.Clone(rows), func(a, b *row) bool { return a.workload == b.workload }) {
 		writeRows(&text, rows, group.workload, "warm", func(r *row) []sample { return r.warm })
 		writeRows(&text, rows, group.workload, "fresh", func(r *row) []sample { return r.fresh })
+		writeRows(&text, rows, group.workload, "changed output", func(r *row) []sample { return r.changed })
+		writeRows(&text, rows, group.workload, "its apply", func(r *row) []sample { return r.applied })
 	}
 	return text.String()
 }
 
-func writeRows(text *strings.Builder, rows []*row, workload, checkout string, samples func(*row) []sample) {
+func writeRows(text *strings.Builder, rows []*row, workload, run string, samples func(*row) []sample) {
 	rows = slices.DeleteFunc(slices.Clone(rows), func(r *row) bool { return r.workload != workload || len(samples(r)) == 0 })
 	baseline := slices.IndexFunc(rows, func(r *row) bool { return r.tool.flag == "terragrunt" })
 	for _, r := range rows {
@@ -51,7 +55,7 @@ func writeRows(text *strings.Builder, rows []*row, workload, checkout string, sa
 			own = fmt.Sprintf("%d MB", s.own/1e6)
 		}
 		fmt.Fprintf(text, "| %s | %s | %s | %.1f s | %s | %.1f s | %d MB | %s |\n",
-			workload, r.tool.name, checkout, s.wall.Seconds(), speedUp, s.cpu.Seconds(), s.tree/1e6, own)
+			workload, r.tool.name, run, s.wall.Seconds(), speedUp, s.cpu.Seconds(), s.tree/1e6, own)
 	}
 }
 

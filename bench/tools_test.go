@@ -12,6 +12,7 @@ import (
 
 	"github.com/yuba/yuba/bench/workload"
 	"github.com/yuba/yuba/internal/proc"
+	"github.com/yuba/yuba/internal/testenv"
 )
 
 type tool struct {
@@ -23,8 +24,9 @@ type tool struct {
 }
 
 var tools = []tool{
-	{"yuba", "yuba", "", func(p project, _ bool) sample { return p.yuba() }},
-	{"unproxied", "yuba --no-provider-proxy", "yuba", func(p project, _ bool) sample { return p.yuba("--no-provider-proxy") }},
+	{"yuba", "yuba", "", func(p project, _ bool) sample { return p.yuba("yuba", "plan") }},
+	{"limited", "yuba in 512 MB", "yuba", func(p project, _ bool) sample { return p.yuba(append(p.limited(512e6), testenv.Yuba(p.T), "plan")...) }},
+	{"unproxied", "yuba --no-provider-proxy", "yuba", func(p project, _ bool) sample { return p.yuba("yuba", "plan", "--no-provider-proxy") }},
 	{"terragrunt", "Terragrunt", "", func(p project, fresh bool) sample { return p.terragrunt(fresh) }},
 	{"tuned", "Terragrunt, tuned", "terragrunt", project.tunedTerragrunt},
 	{"tofu", "bare tofu", "yuba", project.bareTofu},
@@ -41,9 +43,9 @@ func (p project) expect(unchanged, changed int, output string) {
 	}
 }
 
-func (p project) yuba(flags ...string) sample {
+func (p project) yuba(command ...string) sample {
 	path := filepath.Join(p.T.TempDir(), "report.json")
-	s, output := measure(p.T, p.Command("yuba", append([]string{"plan", "--report", path}, flags...)...))
+	s, output := measure(p.T, p.Command(command[0], append(command[1:], "--report", path)...))
 	text, err := os.ReadFile(path)
 	p.check(err)
 	var report struct{ Stacks []struct{ Status string } }

@@ -58,8 +58,14 @@ variable "upstream" { default = "none" }
 resource "kubernetes_namespace_v1" "app" {
   metadata { name = var.name }
 }
-output "id" { value = kubernetes_namespace_v1.app.metadata[0].uid }
+variable "edition" { default = "" }
+output "id" { value = "${kubernetes_namespace_v1.app.metadata[0].uid}${var.edition}" }
 `
+
+// NewOutput edits the distant workload so that the output of one root stack changes.
+func NewOutput(edition string) Files {
+	return Files{"stacks/env0-network/terragrunt.hcl": includeRoot + fmt.Sprintf("inputs = { edition = %q }\n", edition)}
+}
 
 func (w Workload) distantStacks() Files {
 	var module strings.Builder

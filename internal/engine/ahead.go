@@ -21,6 +21,7 @@ import (
 	"github.com/yuba/yuba/internal/hook"
 	"github.com/yuba/yuba/internal/plan"
 	"github.com/yuba/yuba/internal/proc"
+	"github.com/yuba/yuba/internal/timing"
 	"github.com/yuba/yuba/internal/tofu"
 	"github.com/yuba/yuba/internal/workfile"
 )
@@ -77,6 +78,27 @@ func (e *Engine) PlanAhead(ctx context.Context, req Request) (made, changes bool
 // ShareOutputs reads a stack's outputs for the plans ahead that will want them, before its own plan locks its folder.
 func (e *Engine) ShareOutputs(ctx context.Context, req Request) {
 	_, _ = e.outputsOf(context.WithValue(ctx, aheadKey{}, true), Request{Dir: req.Dir})
+}
+
+// readOutputsAhead saves an init and a process. It may be wrong, which costs only a plan ahead.
+func (s *Session) readOutputsAhead(ctx context.Context) (tofu.Outputs, error) {
+	if !s.ahead || s.backend.Kind != "s3" || s.encrypts() {
+		return nil, errNotAhead
+	}
+	located := s.backend.Completed(s.dataDir().Backend())
+	if !located.IsKnown() || len(s.root().Backend().Blocks) > 0 {
+		return nil, errNotAhead
+	}
+	defer timing.Start(ctx, s.req.Dir, "read from S3")()
+	data, err := s.engine.states.Read(ctx, located.Settings, s.dataDir().Workspace(s.env), s.env, tofu.MaxFileBytes)
+	if err != nil || data == nil {
+		return tofu.Outputs{}, err
+	}
+	state, err := tofu.ParseState(data)
+	if err != nil {
+		return nil, err
+	}
+	return state.Outputs()
 }
 
 // hasPlanHooks reports whether anything that a plan does, or a read of the outputs, runs a hook.

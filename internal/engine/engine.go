@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/yuba/yuba/internal/cloud"
 	"github.com/yuba/yuba/internal/config"
 	"github.com/yuba/yuba/internal/fsutil"
 	"github.com/yuba/yuba/internal/hook"
@@ -36,6 +37,7 @@ type Engine struct {
 	outputs, owners sync.Map
 	// outputsAhead is outputs for plans ahead, which read them too early for anything else to rest on.
 	outputsAhead sync.Map
+	states       cloud.StateReader
 	// outputPlans holds the plans that tell which outputs are null.
 	outputPlans, versions sync.Map
 	// signIns holds each stack's *signIn.

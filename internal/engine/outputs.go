@@ -84,6 +84,9 @@ func (e *Engine) readOutputs(ctx context.Context, req Request) (outputs tofu.Out
 			}
 		}
 	}
+	if outputs, err := s.readOutputsAhead(ctx); err == nil {
+		return outputs, nil
+	}
 	if err := s.ensureInit(ctx); err != nil {
 		return nil, err
 	}

@@ -9,7 +9,7 @@ import (
 
 // WhyPlain is the reason for which a command would run plainly, or "".
 func (p *Proxy) WhyPlain(ctx context.Context, cmd proc.Cmd) string {
-	s, err := p.open(ctx, cmd, nil)
+	s, err := p.open(ctx, cmd, nil, nil)
 	if err != nil {
 		return err.Error()
 	}

@@ -145,7 +145,7 @@ type fakeTofu struct {
 func attachFake(t *testing.T, cmd proc.Cmd) fakeTofu {
 	p := New(cache.Open(cmd.Env))
 	p.TrimAlways()
-	s := must(p.open(t.Context(), cmd, nil))
+	s := must(p.open(t.Context(), cmd, nil, nil))
 	var targets map[string]reattach
 	must(0, json.Unmarshal([]byte(s.env[reattachVariable]), &targets))
 	detach := sync.OnceFunc(s.close)

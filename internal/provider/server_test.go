@@ -141,13 +141,13 @@ func TestACrashIsReported(t *testing.T) {
 func TestOneUnfitProviderLeavesAllToTofu(t *testing.T) {
 	t.Parallel()
 	cmd := fakeStack(t, "7")
-	if _, err := New(cache.Open(cmd.Env)).open(t.Context(), cmd, nil); !errors.Is(err, errHandshake) {
+	if _, err := New(cache.Open(cmd.Env)).open(t.Context(), cmd, nil, nil); !errors.Is(err, errHandshake) {
 		t.Errorf("with an unknown protocol: %v", err)
 	}
 	cmd = fakeStack(t, "6")
 	installFake(cmd, "registry.opentofu.org/hashicorp/fake")
 	cmd.Args = []string{"apply", "-var", "a=b"}
-	if _, err := New(cache.Open(cmd.Env)).open(t.Context(), cmd, nil); err == nil || !strings.Contains(err.Error(), "side by side") {
+	if _, err := New(cache.Open(cmd.Env)).open(t.Context(), cmd, nil, nil); err == nil || !strings.Contains(err.Error(), "side by side") {
 		t.Errorf("with an apply that plans first: %v", err)
 	}
 }
