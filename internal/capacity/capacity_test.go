@@ -82,13 +82,18 @@ func TestTheMeterTellsIdleFromBusy(t *testing.T) {
 			t.Errorf("%s: there is a meter with nothing to read", name)
 		}
 		use := func(millis int) { root[c.file] = &fstest.MapFile{Data: fmt.Appendf(nil, c.format, millis)} }
+		rest := func(millis int) {
+			root["proc/stat"] = &fstest.MapFile{Data: fmt.Appendf(nil, "cpu  7 7 7 %d 1 0\n", millis/10)}
+		}
 		use(5000)
+		rest(1000)
 		meter := newMeter(root, 2, now)
 		for _, step := range []struct {
-			used int
-			idle bool
-		}{{5190, false}, {5290, true}, {5490, false}, {5490, true}} {
+			used, unused int
+			idle         bool
+		}{{5190, 1500, false}, {5290, 1600, true}, {5490, 1600, false}, {5490, 1800, true}, {5500, 1810, false}} {
 			use(step.used)
+			rest(step.unused)
 			if now = now.Add(100 * time.Millisecond); meter.idle(now) != step.idle {
 				t.Errorf("%s: at %d ms, idle is not %t", name, step.used, step.idle)
 			}

@@ -1,6 +1,7 @@
 package capacity
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -17,13 +18,13 @@ const busyShare = 0.9
 const Interval = 50 * time.Millisecond
 
 // Meter measures how busy the processors are, by the time that the process's control group uses.
-// That covers tofu and its providers while they still run, and leaves out other containers.
+// That covers tofu and its providers while they still run. Time that the group leaves is spare only if the machine was idle in it.
 type Meter struct {
-	root fs.FS
-	file string
-	cpus int
-	at   time.Time
-	used time.Duration
+	root         fs.FS
+	file         string
+	cpus         int
+	at           time.Time
+	used, unused time.Duration
 	// free is the memory that was available at first.
 	free int64
 }
@@ -34,7 +35,7 @@ func NewMeter() *Meter { return newMeter(os.DirFS("/"), Here().CPUs, time.Now())
 func newMeter(root fs.FS, cpus int, now time.Time) *Meter {
 	for _, file := range groupFiles(root, "cpu.stat", "cpuacct", "cpuacct.usage") {
 		if used, ok := timeUsed(root, file); ok {
-			return &Meter{root, file, cpus, now, used, freeMemory(root)}
+			return &Meter{root, file, cpus, now, used, timeIdle(root), freeMemory(root)}
 		}
 	}
 	return nil
@@ -55,9 +56,19 @@ func (m *Meter) idle(now time.Time) bool {
 	if !ok {
 		return false
 	}
-	idle := (used - m.used).Seconds() < busyShare*float64(m.cpus)*now.Sub(m.at).Seconds()
-	m.at, m.used = now, used
+	unused, all := timeIdle(m.root), float64(m.cpus)*now.Sub(m.at).Seconds()
+	// Some sandboxes report no idle time at all.
+	idle := (used-m.used).Seconds() < busyShare*all && (unused == 0 || (unused-m.unused).Seconds() >= (1-busyShare)*all)
+	m.at, m.used, m.unused = now, used, unused
 	return idle
+}
+
+// timeIdle is how long the machine's processors have had nothing to do but wait, or 0.
+func timeIdle(root fs.FS) time.Duration {
+	data, _ := fs.ReadFile(root, "proc/stat")
+	var busy, idle, waiting int64
+	_, _ = fmt.Sscanf(string(data), "cpu %d %d %d %d %d", &busy, &busy, &busy, &idle, &waiting)
+	return time.Duration(idle+waiting) * 10 * time.Millisecond
 }
 
 func timeUsed(root fs.FS, file string) (time.Duration, bool) {
