@@ -56,6 +56,9 @@ type planAhead struct {
 
 func (p *preparation) drive(ctx context.Context) ([]*rollout.Result, error) {
 	d := &driver{preparation: p, events: make(chan rollout.Event), spent: map[string]time.Duration{}}
+	if len(p.order) > 1 {
+		capacity.RunAsBatch()
+	}
 	p.options.Timings = d.loadTimings()
 	r, actions := rollout.Start(p.options, p.listed())
 	interrupt := ctx.Done()

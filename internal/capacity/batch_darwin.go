@@ -1,0 +1,4 @@
+package capacity
+
+// RunAsBatch does nothing on macOS.
+func RunAsBatch() {}
