@@ -63,7 +63,7 @@ func (e *Engine) Check(ctx context.Context, req Request, saved *plan.Plan) (chec
 	}
 	checked = new(*saved)
 	checked.Moved, checked.LacksFiles = now.Place != saved.Basis.Place, now.Lacks(saved.Basis)
-	if checked.Kind != plan.Exact || checked.Variables != nil {
+	if checked.Kind != plan.Exact || checked.Variables != nil || checked.Settled && req.Label != "" {
 		return checked, nil
 	}
 	return s.read(ctx, checked)

@@ -56,6 +56,21 @@ func (l *Log) Spans() []Span {
 	return slices.SortedStableFunc(slices.Values(l.spans), func(a, b Span) int { return a.Began.Compare(b.Began) })
 }
 
+// Tracks sorts spans, which are in the order in which they began, by stack. Within a track they nest, as a trace needs.
+// A read of a stack's outputs for another stack may overlap its own turn, and then gets a second track.
+func Tracks(spans []Span) (tracks [][]Span) {
+	ofStack := map[string][]int{}
+	for _, span := range spans {
+		crosses := func(earlier Span) bool { return span.Began.Before(earlier.Ended) && span.Ended.After(earlier.Ended) }
+		at := slices.IndexFunc(ofStack[span.Dir], func(i int) bool { return !slices.ContainsFunc(tracks[i], crosses) })
+		if at < 0 {
+			at, ofStack[span.Dir], tracks = len(ofStack[span.Dir]), append(ofStack[span.Dir], len(tracks)), append(tracks, nil)
+		}
+		tracks[ofStack[span.Dir][at]] = append(tracks[ofStack[span.Dir][at]], span)
+	}
+	return tracks
+}
+
 // CriticalPath is the chain of turns that the last one had to wait for, first to last. A turn waits for those of
 // linked stacks in its phase, or else for the whole phase before. Linked gives a stack's dependencies and dependents.
 func CriticalPath(spans []Span, linked func(dir string) []string) (path []Span) {

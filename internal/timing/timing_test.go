@@ -2,6 +2,7 @@ package timing
 
 import (
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -36,5 +37,16 @@ func TestCriticalPath(t *testing.T) {
 		if strings.Join(got, ", ") != want {
 			t.Errorf("%s: %q, want %q", turns, got, want)
 		}
+	}
+}
+
+func TestSpansOfATrackNest(t *testing.T) {
+	span := func(dir string, began, ended int64) Span {
+		return Span{Dir: dir, Began: time.Unix(began, 0), Ended: time.Unix(ended, 0)}
+	}
+	read, turn, inside, other, later := span("a", 0, 2), span("a", 1, 9), span("a", 3, 4), span("b", 3, 20), span("a", 9, 10)
+	want := [][]Span{{read, inside, later}, {turn}, {other}}
+	if got := Tracks([]Span{read, turn, inside, other, later}); !reflect.DeepEqual(got, want) {
+		t.Errorf("%v, want %v", got, want)
 	}
 }

@@ -65,13 +65,13 @@ func (s Style) WriteTrace(path string, log *timing.Log) error {
 		Duration int64             `json:"dur"`
 		Args     map[string]string `json:"args,omitempty"`
 	}
-	events, tracks := []event{}, map[string]int{}
-	for _, span := range log.Spans() {
-		if tracks[span.Dir] == 0 {
-			tracks[span.Dir] = len(tracks) + 1
-			events = append(events, event{Name: "thread_name", Kind: "M", Process: 1, Track: tracks[span.Dir], Args: map[string]string{"name": s.clean(s.name(span.Dir))}})
+	events := []event{}
+	for i, track := range timing.Tracks(log.Spans()) {
+		events = append(events, event{Name: "thread_name", Kind: "M", Process: 1, Track: i + 1, Args: map[string]string{"name": s.clean(s.name(track[0].Dir))}})
+		for _, span := range track {
+			began, ended := span.Began.Sub(log.Began).Microseconds(), span.Ended.Sub(log.Began).Microseconds()
+			events = append(events, event{s.clean(span.Name), "X", 1, i + 1, began, ended - began, nil})
 		}
-		events = append(events, event{s.clean(span.Name), "X", 1, tracks[span.Dir], span.Began.Sub(log.Began).Microseconds(), span.Took().Microseconds(), nil})
 	}
 	content, _ := json.Marshal(map[string]any{"format_version": 1, "traceEvents": events})
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {

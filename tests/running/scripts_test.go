@@ -11,6 +11,6 @@ func TestScripts(t *testing.T) {
 	t.Parallel()
 	testenv.Tool(t, "terragrunt")
 	testenv.Tool(t, "terraform")
-	testenv.Providers(t, "null")
+	testenv.Providers(t, "null", "external")
 	testenv.Scripts(t, "testdata", nil)
 }
