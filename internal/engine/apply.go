@@ -62,6 +62,10 @@ func (s *Session) Apply(ctx context.Context, p *plan.Plan) error {
 	if err := cmp.Or(s.claimState(), s.completeInputs(ctx, p)); err != nil {
 		return err
 	}
+	p, err := s.followMoves(ctx, p)
+	if err != nil {
+		return err
+	}
 	if p.Settled && s.req.Label != "" {
 		s.settled = p
 		return nil

@@ -66,6 +66,11 @@ func (s *Session) basis(ctx context.Context, salt review.Salt) (*plan.Basis, err
 		}
 	}
 	b.Inputs[workspaceInput] = hash(s.dataDir().Workspace(s.env))
+	if s.engine.isNamedByMove(s.Config.Dir) {
+		moved, err := s.movedState(ctx)
+		b.State = moved.stateBasis(salt)
+		return b, err
+	}
 	state, err := s.state(ctx)
 	if err == nil && (state.Serial > 1 || len(state.Resources)+len(state.Encoded) > 0) {
 		b.State = fmt.Sprintf("%s serial %d", state.Lineage, state.Serial)

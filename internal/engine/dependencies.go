@@ -110,6 +110,9 @@ func (d *dependencies) outputs(ctx context.Context, dep *config.Dependency) (cty
 		}
 	}
 	outputs, err := d.engine.outputsOf(ctx, read)
+	if err == nil {
+		outputs, err = d.engine.withMovedOutputs(ctx, dep, read, outputs)
+	}
 	if err != nil {
 		return cty.DynamicVal, fmt.Errorf("reading the outputs of %s: %w", dep.ConfigPath, err)
 	}

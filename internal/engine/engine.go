@@ -42,7 +42,9 @@ type Engine struct {
 	outputPlans, versions sync.Map
 	// signIns holds each stack's *signIn.
 	signIns sync.Map
-	written WrittenFiles
+	// moveFiles, linkedMoves and histories hold what is known of each repository's moves and past.
+	moveFiles, linkedMoves, histories sync.Map
+	written                           WrittenFiles
 
 	mu      sync.Mutex
 	temp    string

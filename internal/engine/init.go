@@ -116,7 +116,7 @@ func (s *Session) autoInit(ctx context.Context) error {
 	}
 	if failure, ok := errors.AsType[*tofu.Failure](err); ok && s.usesBackend() && failure.NeedsMigration() {
 		failure.Output += fmt.Sprintf("\nYuba never moves or abandons state by itself. In %s, run `yuba init -migrate-state` to move it, "+
-			"or `yuba init -reconfigure` if it is at the new place already.\n", s.Config.Dir)
+			"or `yuba init -reconfigure` if it is at the new place already.\n", s.Config.Dir) + s.howToFollow(ctx)
 	}
 	return err
 }
@@ -156,7 +156,7 @@ func (s *Session) runInit(ctx context.Context, args tofu.Args, stdout io.Writer)
 	}
 	withBackend := len(args.Values("backend")) == 0 || args.Has("backend")
 	if withBackend {
-		backendArgs, err := s.backendArgs(args)
+		backendArgs, err := s.backendArgs(ctx, args)
 		if err != nil {
 			return err
 		}
@@ -193,10 +193,10 @@ func (s *Session) runInit(ctx context.Context, args tofu.Args, stdout io.Writer)
 
 // backendArgs gives init the remote_state settings. While the record still fits they are left out,
 // because any -backend-config makes tofu forget those that a person gave it once.
-func (s *Session) backendArgs(given tofu.Args) (tofu.Args, error) {
+func (s *Session) backendArgs(ctx context.Context, given tofu.Args) (tofu.Args, error) {
 	var args tofu.Args
 	told := given.Has("reconfigure") || given.Has("migrate-state") || given.Has("force-copy")
-	if !told && s.localStateMoved() {
+	if !told && (s.localStateMoved() || s.mayLeaveRecordedState(ctx)) {
 		args = append(args, "-reconfigure")
 	}
 	state := s.Config.RemoteState

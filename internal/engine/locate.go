@@ -116,6 +116,10 @@ func (e *Engine) locate(ctx context.Context, v view) (*store.Location, error) {
 		stack.Dir, stack.DownloadDir, stack.Terraform.Source = real(stack.Dir), real(stack.DownloadDir), real(stack.Terraform.Source)
 		found.Settings = mapStrings(found.Settings, real)
 	}
+	if v.scratch == "" && !v.static && !v.noOutputs {
+		s.dir, s.backend = workdir.New(&stack), found
+		err = errors.Join(err, s.RefuseUnsavedState())
+	}
 	home := cmp.Or(v.code, &stack)
 	data := tofu.DataDirOf(home.WorkingDir(), s.env.With(workdir.New(home).DataDirEnv(s.env)))
 	l := &store.Location{

@@ -51,7 +51,7 @@ func (e *Engine) planForOutputs(ctx context.Context, req Request) *plan.Plan {
 	}
 	ctx = context.WithValue(ctx, planningKey{}, append(slices.Clone(planning), req.Dir))
 	once, _ := e.outputPlans.LoadOrStore(req.Dir, sync.OnceValue(func() *plan.Plan {
-		if (req.Planned == nil || req.Planned(req.Dir) == nil) && !e.hasState(ctx, req.Dir) {
+		if (req.Planned == nil || req.Planned(req.Dir) == nil) && !e.isNamedByMove(req.Dir) && !e.hasState(ctx, req.Dir) {
 			return nil
 		}
 		req.Command, req.Args, req.KeepJSON, req.NoMocks = "plan", tofu.Args{"-refresh=false", "-lock=false"}, true, true
@@ -59,7 +59,7 @@ func (e *Engine) planForOutputs(ctx context.Context, req Request) *plan.Plan {
 		if err != nil || p == nil {
 			return nil
 		}
-		return &plan.Plan{Kind: p.Kind, Plan: tofu.Plan{OutputChanges: p.OutputChanges}}
+		return &plan.Plan{Kind: p.Kind, Moves: p.Moves, Plan: tofu.Plan{OutputChanges: p.OutputChanges, Changes: p.Changes, After: p.After}}
 	}))
 	return once.(func() *plan.Plan)()
 }

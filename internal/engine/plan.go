@@ -134,6 +134,10 @@ func (s *Session) plan(ctx context.Context, toSave bool, stamps map[string]strin
 	if err = cmp.Or(err, s.checkPlanAhead(p), s.claimState()); err != nil {
 		return nil, err
 	}
+	moved, err := s.movedState(ctx)
+	if err != nil {
+		return nil, err
+	}
 	if toSave && !s.ahead {
 		// Before planning, so that a change in between makes the plan stale rather than wrong.
 		if p.Basis, err = s.basis(ctx, review.NewSalt()); err != nil {
@@ -154,7 +158,10 @@ func (s *Session) plan(ctx context.Context, toSave bool, stamps map[string]strin
 	var said string
 	err = s.repeat(ctx, func() error {
 		return s.withMarks(keyCode, func(marks *sensitive.Marks, added plan.Added) (err error) {
-			said, err = s.runPlan(ctx, p, args, alwaysShow)
+			err = s.onMovedState(ctx, moved, func() (err error) {
+				said, err = s.runPlan(ctx, p, args, alwaysShow)
+				return err
+			})
 			said, p.Added = marks.InUsersTerms(said), added
 			return err
 		})
@@ -173,7 +180,10 @@ func (s *Session) plan(ctx context.Context, toSave bool, stamps map[string]strin
 		p.Text = tofu.Digests(p.JSON).Diff(p.Text) // Reports are kept beside the plan, in the clear.
 	}
 	p.Counts, p.Reviewed, p.Changing = tofu.Count(p.Changes), review.Of(&p.Plan), p.ChangedOutputs()
-	if p.Kind == plan.Mocked {
+	if err := s.checkAgainstMoves(ctx, moved, p); err != nil {
+		return nil, err
+	}
+	if moved.describe(p); p.Kind == plan.Mocked {
 		p.HasChanges, p.Changing = true, append([]string{""}, p.Changing...)
 	}
 	if p.HasChanges {

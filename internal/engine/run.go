@@ -39,6 +39,11 @@ func (s *Session) run(ctx context.Context) error {
 	} else if command == "show" || command == "state" {
 		s.learnSecrets(ctx)
 	}
+	if tofu.WritesState(command, s.req.Args) && !slices.Equal(words, []string{"state", "push"}) || command == "plan" {
+		if err := s.RefusePendingMoves(ctx); err != nil {
+			return err
+		}
+	}
 	once := func() error { return s.call(ctx, s.Command(command, args()...), stdout) }
 	switch {
 	case command == "init" && s.req.Label != "":

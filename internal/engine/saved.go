@@ -162,6 +162,7 @@ func (s *Session) read(ctx context.Context, p *plan.Plan) (_ *plan.Plan, err err
 	}
 	whole := *p
 	whole.Plan, whole.Counts, whole.HasChanges = *shown, tofu.Count(shown.Changes), p.HasChanges || shown.HasChanges()
+	whole.Counts.Move += len(p.Moves)
 	whole.JSON, whole.Changing = document, append(shown.ChangedOutputs(), p.Changing...)
 	return &whole, nil
 }

@@ -106,7 +106,8 @@ func (e *Engine) prepareFor(ctx context.Context, req Request) (*Session, error) 
 func (e *Engine) prepare(ctx context.Context, deps *dependencies) (*Session, error) {
 	s := &Session{engine: e, req: deps.req, deps: deps, ahead: isAhead(ctx)}
 	err := inOrder(ctx,
-		s.evaluate, s.checkUnknowns, s.findExecutable, s.checkConfigAhead, s.leaveModuleOut, s.lock, s.checkSplit, s.gatherArguments, s.checkDestroy, s.claimDataDir, s.assumeRole,
+		s.evaluate, s.checkUnknowns, s.findExecutable, s.checkConfigAhead, s.leaveModuleOut, s.readLinkedOutputs, s.lock, s.checkSplit, s.repairMoves,
+		s.gatherArguments, s.checkDestroy, s.claimDataDir, s.assumeRole,
 		s.checkVersions, s.prepareWorkDir, s.generate, s.removeAddedCode, s.findFiles, s.readCode, s.checkFiles,
 		s.passInputs, s.checkEarlyUnknowns, s.checkUnsavedState, s.findState)
 	if err != nil {

@@ -84,3 +84,10 @@ func (r *Repo) Deepened(ctx context.Context, dir string, depth int) (*Repo, erro
 		"--depth=" + strconv.Itoa(depth), "origin"}, strings.Fields(string(boundary))...)...)
 	return deep, err
 }
+
+// Committed is the time of HEAD in seconds, or 0 if there is none.
+func (r *Repo) Committed(ctx context.Context) int64 {
+	text, _ := r.line(ctx, "log", "-1", "--no-show-signature", "--format=%ct", "HEAD", "--")
+	seconds, _ := strconv.ParseInt(text, 10, 64)
+	return seconds
+}

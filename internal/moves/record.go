@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/yuba/yuba/internal/addr"
@@ -15,7 +16,7 @@ import (
 // A state keeps the record of its moves at the end of its lineage. That is the only field which tofu carries
 // through every apply without reading or planning it, and it is written in one piece with the objects.
 //
-//	LINEAGE;yuba-moves-1;ROLE,KEY,HERE,OTHER,NAMES,DIGEST;...
+//	LINEAGE;yuba-moves-1;ROLE,KEY,HERE,OTHER,NAMES,DIGEST,COMMITTED;...
 const (
 	// RecordMark is in the lineage of every state that has been through a move.
 	RecordMark    = ";yuba-moves-"
@@ -45,6 +46,8 @@ type entry struct {
 	other Endpoint
 	// digest is that of the objects, while they are copied.
 	digest string
+	// committed is the time of the commit that made the move, or 0.
+	committed int64
 }
 
 // Record is the moves that a state has been through.
@@ -71,13 +74,16 @@ func RecordIn(lineage string) (Record, error) {
 }
 
 func parseEntry(fields []string) (e entry, ok bool) {
-	if len(fields) != 6 {
+	if len(fields) != 7 {
 		return e, false
 	}
 	e = entry{role: role(fields[0]), key: fields[1], names: strings.FieldsFunc(fields[4], func(r rune) bool { return r == '.' }), digest: fields[5]}
 	other, err := url.QueryUnescape(fields[3])
 	if err == nil {
 		e.other, err = parseEndpoint(other)
+	}
+	if err == nil {
+		e.committed, err = strconv.ParseInt(fields[6], 10, 64)
 	}
 	if err == nil && fields[2] != "" {
 		e.here, err = addr.ParseBlock(fields[2])
@@ -91,7 +97,7 @@ func (r Record) String() string {
 	}
 	items := []string{r.lineage + RecordMark + recordVersion}
 	for _, e := range r.entries {
-		items = append(items, strings.Join([]string{string(e.role), e.key, e.here.String(), url.QueryEscape(e.other.String()), strings.Join(e.names, "."), e.digest}, ","))
+		items = append(items, strings.Join([]string{string(e.role), e.key, e.here.String(), url.QueryEscape(e.other.String()), strings.Join(e.names, "."), e.digest, strconv.FormatInt(e.committed, 10)}, ","))
 	}
 	return strings.Join(items, ";")
 }
@@ -103,8 +109,8 @@ func (r Record) find(key string, roles ...role) *entry {
 	return nil
 }
 
-// Settled reports whether the record shows every move that names a stack to be over, so that no other state need be read.
-func (f *File) Settled(stack string, r Record) bool {
+// Finished reports whether the record shows every move that names a stack to be over, so that no other state need be read.
+func (f *File) Finished(stack string, r Record) bool {
 	for i, m := range f.Moves {
 		isParty := m.To.Stack == stack || m.From.Stack == stack
 		if _, replaced := f.Departure(stack, i+1); isParty && !replaced && r.find(m.Key(), left, arrived) == nil {

@@ -70,15 +70,18 @@ type side struct {
 
 type stepper struct {
 	Steps
-	states States
-	sides  map[string]*side
+	file      *File
+	states    States
+	committed int64
+	sides     map[string]*side
 	// from and to are the sides of the moves whose writes are yet to be added. Moves between the same two share theirs.
 	from, to *side
 }
 
 // Steps works out how the states follow the moves at some indexes, which must be in order.
-func (f *File) Steps(indexes []int, states States) (*Steps, error) {
-	s := &stepper{Steps: Steps{Pending: map[string]bool{}}, states: states, sides: map[string]*side{}}
+// Committed is that of the Checkout, which the states record.
+func (f *File) Steps(indexes []int, states States, committed int64) (*Steps, error) {
+	s := &stepper{Steps: Steps{Pending: map[string]bool{}}, file: f, states: states, committed: committed, sides: map[string]*side{}}
 	for _, i := range indexes {
 		if err := s.follow(i, f.Moves[i]); err != nil {
 			return nil, fmt.Errorf("%s:%d: cannot move %s: %w", FileName, f.Moves[i].Range.Start.Line, f.Moves[i], err)
@@ -111,6 +114,8 @@ func (s *stepper) follow(index int, m Move) error {
 	if err != nil {
 		return err
 	}
+	// What a later move brings there must not be taken for this one's, should an apply stop in between.
+	source.InUse = source.InUse || slices.ContainsFunc(s.file.Moves[index+1:], func(later Move) bool { return later.To.Stack == m.From.Stack })
 	destination, err := s.states.Destination(index)
 	switch {
 	case err != nil:
@@ -147,7 +152,7 @@ func (s *stepper) follow(index int, m Move) error {
 	}
 	if over {
 		// What the source holds now is a new stack's.
-		from.record.add(entry{role: left, key: m.Key(), here: m.From.Block, other: m.To})
+		from.record.add(entry{role: left, key: m.Key(), here: m.From.Block, other: m.To, committed: s.committed})
 		s.write(from)
 		return nil
 	}
@@ -212,8 +217,8 @@ func (s *stepper) transfer(m Move, from, to *side) error {
 	}
 	s.noteTransfers(m, from, to)
 	to.record.add(from.record.carriedBy(m)...)
-	to.record.add(entry{role: copied, key: m.Key(), here: m.To.Block, names: names, other: m.From, digest: digest(part)})
-	from.record.add(entry{role: left, key: m.Key(), here: m.From.Block, names: names, other: m.To})
+	to.record.add(entry{role: copied, key: m.Key(), here: m.To.Block, names: names, other: m.From, digest: digest(part), committed: s.committed})
+	from.record.add(entry{role: left, key: m.Key(), here: m.From.Block, names: names, other: m.To, committed: s.committed})
 	from.state, to.state, s.from, s.to = rest, joined, from, to
 	return nil
 }

@@ -41,6 +41,7 @@ type record struct {
 	HidesSecrets  bool        `json:"hides_secrets,omitempty"`
 	ReadsOutside  bool        `json:"reads_outside,omitempty"`
 	Settled       bool        `json:"settled,omitempty"`
+	Rehearsed     bool        `json:"rehearsed,omitempty"`
 	// ForHooks marks a copy that was written only for hooks to read.
 	ForHooks bool `json:"lent,omitempty"`
 	details
@@ -55,6 +56,7 @@ type details struct {
 	Changing []string         `json:"changing,omitempty"`
 	Reviewed *review.Reviewed `json:"reviewed,omitempty"`
 	Basis    *Basis           `json:"basis,omitempty"`
+	Moves    []Move           `json:"moves,omitempty"`
 	Added    Added            `json:"added,omitzero"`
 	// Shown stands in for `show -json` of a plan that tofu cannot open.
 	Shown json.RawMessage `json:"shown,omitempty"`
@@ -70,8 +72,8 @@ func (p *Plan) save(path string, forHooks bool) error {
 	r := record{
 		FormatVersion: plainFormat, HasChanges: p.HasChanges, Provisional: p.Kind == Provisional, Mocked: p.Kind == Mocked, Note: p.Note,
 		Destroy: p.Destroy, Empty: !p.NeedsTofu(), Encrypted: p.Encrypted(), Counts: p.Counts, HidesSecrets: p.HidesSecrets,
-		ReadsOutside: p.ReadsOutside, Settled: p.Settled, ForHooks: forHooks,
-		details: details{Text: tofu.Plain(p.Text), Changing: p.Changing, Reviewed: p.Reviewed, Basis: p.Basis, Added: p.Added},
+		ReadsOutside: p.ReadsOutside, Settled: p.Settled, Rehearsed: p.Rehearsed, ForHooks: forHooks,
+		details: details{Text: tofu.Plain(p.Text), Changing: p.Changing, Reviewed: p.Reviewed, Basis: p.Basis, Added: p.Added, Moves: p.Moves},
 	}
 	file := p.File
 	if p.Kind == Deferred {
@@ -178,7 +180,8 @@ func Load(dir, path string) (*Plan, error) {
 	}
 	p := &Plan{
 		Dir: dir, Note: r.Note, Destroy: r.Destroy, HasChanges: r.HasChanges, Counts: r.Counts, ReadsOutside: r.ReadsOutside, Settled: r.Settled,
-		File: r.KeyFile, Saved: true, HidesSecrets: r.HidesSecrets, sealed: r.Sealed, encrypted: r.Encrypted,
+		Rehearsed: r.Rehearsed,
+		File:      r.KeyFile, Saved: true, HidesSecrets: r.HidesSecrets, sealed: r.Sealed, encrypted: r.Encrypted,
 	}
 	switch {
 	case r.Deferred != "":
@@ -201,6 +204,7 @@ func Load(dir, path string) (*Plan, error) {
 
 func (p *Plan) take(d details) {
 	p.Text, p.Changing, p.Reviewed, p.Basis, p.Added, p.JSON = d.Text, d.Changing, d.Reviewed, d.Basis, d.Added, d.Shown
+	p.Moves = d.Moves
 	if shown, err := tofu.ParsePlan(d.Shown); err == nil {
 		p.Changes = shown.Changes
 	}

@@ -2,6 +2,8 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/yuba/yuba/internal/review"
 	"github.com/yuba/yuba/internal/tofu"
 )
@@ -28,6 +30,21 @@ type Added struct {
 	Override string `json:"override,omitempty"`
 }
 
+// Move is an object that comes from STACK:ADDRESS to an address.
+type Move struct {
+	From string `json:"from"`
+	To   string `json:"to"`
+}
+
+// WithMoves gives some of the plan's changes, and its Moves as changes too.
+func (p *Plan) WithMoves(changes []tofu.Change) []tofu.Change {
+	changes = slices.Clone(changes)
+	for _, move := range p.Moves {
+		changes = append(changes, tofu.Change{Address: move.To, PreviousAddress: move.From, Mode: "managed", Values: tofu.Values{Actions: []string{"no-op"}}})
+	}
+	return changes
+}
+
 // Plan is what applying a stack would do. Nothing changes it once it is made, not even its file.
 type Plan struct {
 	Dir  string
@@ -50,6 +67,10 @@ type Plan struct {
 	DetailedExitCode, AutoApproved bool
 	// Plan is empty for a deferred plan, and for a saved one until it is checked.
 	tofu.Plan
+	// Rehearsed marks a plan of a state that has yet to follow moves.hcl. Tofu cannot apply its File.
+	// Moves are the objects that then arrive from other states.
+	Rehearsed bool
+	Moves     []Move
 	// Changing names the outputs that applying would change. "" stands for any of them.
 	Changing []string
 	// JSON is what `show -json` gave. An empty plan may lack it.

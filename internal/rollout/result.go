@@ -73,7 +73,7 @@ func Total(results []*Result) (total tofu.Counts) {
 func skipped(reason string) *Result { return &Result{Status: Skipped, Reason: reason} }
 
 func planned(p *plan.Plan) *Result {
-	result := &Result{Status: NoChanges, Plan: p, Changes: p.Changes, Counts: p.Counts}
+	result := &Result{Status: NoChanges, Plan: p, Changes: p.WithMoves(p.Changes), Counts: p.Counts}
 	if p.Kind == plan.Deferred {
 		result.Status, result.Reason = Deferred, p.Note
 	} else if p.HasChanges {

@@ -303,7 +303,7 @@ func (r *Rollout) ran(s *stack, event Ran) {
 		s.changes = s.changes || s.plan.HasChanges
 		s.changing = append(s.changing, slices.DeleteFunc(slices.Clone(s.plan.Changing), func(name string) bool { return slices.Contains(event.Unchanged, name) })...)
 		if event.Err == nil {
-			s.done = append(s.done, s.plan.Changes...)
+			s.done = append(s.done, s.plan.WithMoves(s.plan.Changes)...)
 		} else if fromTofu {
 			s.done = append(s.done, failure.Done(s.plan.Changes)...)
 		}

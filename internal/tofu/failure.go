@@ -1,6 +1,7 @@
 package tofu
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -121,6 +122,12 @@ const Throttling = `(?i)too ?many ?requests|\bThrottling(Exception)?\b|RequestLi
 // Throttled reports whether an API asked for fewer requests.
 func (f *Failure) Throttled() bool {
 	return f.has(func(message string) bool { return Matches(Throttling, message) })
+}
+
+// LacksBucket reports whether an error says that the backend's bucket is not there, and so holds no state.
+func LacksBucket(err error) bool {
+	f, failed := errors.AsType[*Failure](err)
+	return failed && f.has(saying("NoSuchBucket", "bucket does not exist", "bucket doesn't exist", "ContainerNotFound"))
 }
 
 // NeedsMigration reports whether init stopped because the state would have to move.
