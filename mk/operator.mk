@@ -1,4 +1,4 @@
-TEST_TOOLS += helm
+TEST_TOOLS += helm alerts
 E2E_TOOLS += pods image
 
 IMAGE ?= yuba.local/yuba:dev
@@ -15,6 +15,6 @@ operator-generate: toolchain ## Regenerate the resource definitions and deep cop
 	$(CONTROLLER_GEN) crd paths=./api/v1alpha1 output:crd:stdout | $(GO) run ./tools/crds >charts/yuba/files/crds.yaml.part
 	mv charts/yuba/files/crds.yaml.part charts/yuba/files/crds.yaml
 
-bench-operator: build ## Converge 2,000 Stacks on a real API server, with simulated Jobs
+bench-operator: build ## Converge 10,000 Stacks on a real API server, with simulated Jobs
 	@tools/install core kubernetes
-	YUBA_TEST_BINARY='$(CURDIR)/bin/yuba' $(GO) test -vet=off -tags e2e,$(TAGS) -timeout 60m -run '^$$' -bench Converge -benchtime 1x ./e2e/operator/simulated
+	YUBA_TEST_BINARY='$(CURDIR)/bin/yuba' $(GO) test -vet=off -tags e2e,$(TAGS) -timeout 90m -run '^$$' -bench Converge -benchtime 1x ./e2e/operator/simulated

@@ -13,7 +13,7 @@ namespaces: []
 
 # The resource definitions are upgraded with the chart, and kept when it is uninstalled.
 installCRDs: true
-# Refuses any change to a Run or its Stack that comes from that Run's own pods.
+# Refuses any change to a Run or its Stack that comes from that Run's own pods, and the deletion of a namespace whose Stacks should be destroyed.
 installAdmissionPolicy: true
 
 resources:
@@ -25,6 +25,28 @@ podAnnotations: {}
 nodeSelector: {}
 tolerations: []
 affinity: {}
+
+# Keeps the public registries' providers in the cluster, so that Jobs do not download them each time.
+providerMirror:
+  enabled: false
+  maxSize: 8Gi
+  # A PersistentVolumeClaim of the mirror's own. Without one, it fills up again after a restart.
+  claimName: ""
+  # Other addresses of the registries' provider APIs, as in registry.opentofu.org: https://proxy.example.com/v1/providers/
+  upstreams: {}
+  resources:
+    requests: {cpu: 20m, memory: 64Mi}
+    limits: {memory: 256Mi}
+
+# Tells a Slack-style webhook of failures, drift and waiting approvals.
+notifications:
+  # A Secret in the release's namespace, whose key url is the webhook's address. Without that Secret nothing is sent.
+  secretName: yuba-webhook
+
+# A PrometheusRule and a ServiceMonitor, for the Prometheus operator.
+alerts:
+  enabled: false
+  labels: {}
 
 # The web page, behind OIDC sign-in. See docs/web.md.
 ui:

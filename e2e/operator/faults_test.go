@@ -104,6 +104,7 @@ func TestStackDeletedMidApply(t *testing.T) {
 
 func TestNamespaceDeletedMidApply(t *testing.T) {
 	w := newWorld(t)
+	// It has finished no apply, so the admission policy lets the namespace go.
 	w.midApply("deletionPolicy: Destroy\n  podTemplate: {terminationGracePeriodSeconds: 5}")
 	namespace := &corev1.Namespace{ObjectMeta: w.named(w.namespace)}
 	must(t, w.api.Delete(t.Context(), namespace))

@@ -62,7 +62,10 @@ func newWorld(t *testing.T) *world {
 		if t.Failed() {
 			t.Log(w.everything(40))
 		}
-		must(t, client.IgnoreNotFound(w.api.Delete(context.Background(), namespace)))
+		// A namespace with something to destroy cannot be deleted, and goes with the cluster.
+		if err := w.api.Delete(context.Background(), namespace); !apierrors.IsForbidden(err) {
+			must(t, client.IgnoreNotFound(err))
+		}
 	})
 	return w
 }

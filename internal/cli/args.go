@@ -94,6 +94,8 @@ func divide(cmd *cobra.Command, args []string) (own, forwarded []string) {
 			forwarded = append(forwarded, word)
 		case word == "-h" || word == "-a":
 			own = append(own, word)
+		case word == "-n" && cmd.Flags().ShorthandLookup("n") != nil && i+1 < len(args):
+			own, i = append(own, word, args[i+1]), i+1
 		case strings.HasPrefix(word, "--") && (flag != nil || !slices.Contains(tofuSpellings, name)):
 			if own = append(own, word); takesNextWord(flag, word) && i+1 < len(args) {
 				i++

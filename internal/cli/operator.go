@@ -27,7 +27,7 @@ func newOperatorCommand(a *app) *cobra.Command {
   yuba operator convert terraforms.yaml > stacks.yaml`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(newManifestsCommand(a), newInstallCommand(a), newOperatorRunCommand(a), newConvertCommand(a), newPodCommand(a))
+	cmd.AddCommand(newManifestsCommand(a), newInstallCommand(a), newOperatorRunCommand(a), newConvertCommand(a), newMirrorCommand(a), newPodCommand(a))
 	return cmd
 }
 
@@ -129,6 +129,9 @@ func newOperatorRunCommand(a *app) *cobra.Command {
 	addCapacityFlags(flags, &options.MaxConcurrentRuns, &options.Namespaces)
 	flags.StringVar(&options.RunnerImage, "runner-image", install.DefaultImage, "the image `REF` of the runners")
 	flags.StringVar(&options.TofuImage, "tofu-image", install.DefaultTofuImage, "the `REPOSITORY` whose tags podTemplate.tofuVersion picks")
+	flags.StringVar(&options.MirrorURL, "provider-mirror", "", "have Jobs take providers from the mirror at `URL`")
+	flags.StringVar(&options.WebhookURL, "webhook-file", "", "tell the webhook whose address is in `FILE` what needs a person")
+	flags.StringVar(&options.PageURL, "page-url", "", "link to the web page at `URL`")
 	flags.StringVar(&options.LeaderNamespace, "leader-election-namespace", "", "elect one of several controllers, with a lease in the namespace `NAME`")
 	flags.StringVar(&options.MetricsAddress, "metrics-address", "0", "serve /metrics at `ADDRESS`, such as :8080")
 	flags.StringVar(&options.HealthAddress, "health-address", "0", "serve /healthz and /readyz at `ADDRESS`, such as :8081")

@@ -67,5 +67,5 @@ func newTofuCommand(a *app, cmd *cobra.Command, name string, all bool) *cobra.Co
 		flags.all = flags.all || all
 		return flags.run(cmd, a, args[0], args[1:])
 	}
-	return cmd
+	return offerStackFlag(a, cmd)
 }

@@ -10,15 +10,16 @@ import (
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/yuba/yuba/api/v1alpha1"
+	"github.com/yuba/yuba/internal/operator/manage"
 )
 
 // metrics counts Runs as they end, and reads the rest when it is scraped.
 type metrics struct {
-	finished                   *prometheus.CounterVec
-	duration                   *prometheus.HistogramVec
-	active, queued, conditions *prometheus.Desc
-	cached                     client.Reader
-	slots                      *slots
+	finished                          *prometheus.CounterVec
+	duration                          *prometheus.HistogramVec
+	active, queued, conditions, needs *prometheus.Desc
+	cached                            client.Reader
+	slots                             *slots
 }
 
 func newMetrics(cached client.Reader, slots *slots) *metrics {
@@ -31,6 +32,7 @@ func newMetrics(cached client.Reader, slots *slots) *metrics {
 		active:     prometheus.NewDesc("yuba_runs_active", "Runs that have a Job under way.", nil, nil),
 		queued:     prometheus.NewDesc("yuba_runs_queued", "Runs that wait for room under the cap.", nil, nil),
 		conditions: prometheus.NewDesc("yuba_stacks", "Stacks by their conditions.", []string{"namespace", "condition", "status", "reason"}, nil),
+		needs:      prometheus.NewDesc("yuba_needs", "Stacks and Projects that wait for a person.", []string{"kind", "namespace", "name", "need"}, nil),
 		cached:     cached, slots: slots,
 	}
 	ctrlmetrics.Registry.MustRegister(m.finished, m.duration, m)
@@ -48,6 +50,7 @@ func (m *metrics) Describe(to chan<- *prometheus.Desc) {
 	to <- m.active
 	to <- m.queued
 	to <- m.conditions
+	to <- m.needs
 }
 
 func (m *metrics) Collect(to chan<- prometheus.Metric) {
@@ -57,11 +60,21 @@ func (m *metrics) Collect(to chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	var stacks v1alpha1.StackList
-	if m.cached.List(ctx, &stacks, client.UnsafeDisableDeepCopy) != nil {
+	var projects v1alpha1.ProjectList
+	if m.cached.List(ctx, &stacks, client.UnsafeDisableDeepCopy) != nil || m.cached.List(ctx, &projects, client.UnsafeDisableDeepCopy) != nil {
 		return // The cache is still filling.
+	}
+	need := func(item manage.Item, _ string) {
+		if item.Need != "" {
+			to <- prometheus.MustNewConstMetric(m.needs, prometheus.GaugeValue, 1, item.Kind, item.Namespace, item.Name, string(item.Need))
+		}
+	}
+	for i := range projects.Items {
+		need(projectNeed(&projects.Items[i]))
 	}
 	counts := map[[4]string]int{}
 	for i := range stacks.Items {
+		need(stackNeed(&stacks.Items[i]))
 		for _, kind := range []string{v1alpha1.ConditionReady, v1alpha1.ConditionDrifted, v1alpha1.ConditionStateAtRisk} {
 			if condition := meta.FindStatusCondition(stacks.Items[i].Status.Conditions, kind); condition != nil {
 				counts[[4]string{stacks.Items[i].Namespace, kind, string(condition.Status), condition.Reason}]++

@@ -6,8 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"time"
 
@@ -20,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/yuba/yuba/api/v1alpha1"
+	"github.com/yuba/yuba/internal/fsutil"
 	"github.com/yuba/yuba/internal/operator/manage"
 )
 
@@ -30,16 +33,13 @@ const annotationNotified = "yuba.dev/notified"
 type notifier[T client.Object] struct {
 	*cluster
 	empty func() T
-	// describe gives an object's standing, and what tells one such need from the next. No object of a Change has one by itself.
+	// describe gives an object's standing, and what tells one such need from the next.
 	describe func(T) (item manage.Item, occasion string)
 }
 
 func watchNeeds(mgr manager.Manager, shared *cluster) error {
 	if shared.WebhookURL == "" {
 		return nil
-	}
-	if address, err := url.Parse(shared.WebhookURL); err != nil || address.Scheme != "https" && address.Scheme != "http" || address.Host == "" {
-		return errors.New("YUBA_WEBHOOK_URL is not an http:// or https:// address")
 	}
 	return errors.Join(
 		notifier[*v1alpha1.Stack]{shared, func() *v1alpha1.Stack { return &v1alpha1.Stack{} }, stackNeed}.watch(mgr, "notify-stack"),
@@ -86,6 +86,13 @@ func (n notifier[T]) due(object T) (manage.Item, string) {
 }
 
 func (n notifier[T]) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	// The kubelet brings the file up to date when its Secret is made or changed.
+	address, err := os.ReadFile(n.WebhookURL)
+	if errors.Is(err, fs.ErrNotExist) {
+		return reconcile.Result{}, nil
+	} else if err != nil {
+		return reconcile.Result{}, err
+	}
 	var object T
 	var item manage.Item
 	var due string
@@ -101,7 +108,7 @@ func (n notifier[T]) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	var value any
 	if due != "" {
-		if err := n.post(ctx, item); err != nil {
+		if err := post(ctx, strings.TrimSpace(string(fsutil.TrimBOM(address))), message(item, n.PageURL)); err != nil {
 			return reconcile.Result{}, err
 		}
 		value = due
@@ -132,12 +139,12 @@ func message(item manage.Item, page string) []byte {
 	return body
 }
 
-func (c *cluster) post(ctx context.Context, item manage.Item) error {
+func post(ctx context.Context, address string, body []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.WebhookURL, bytes.NewReader(message(item, c.PageURL)))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
 	if err != nil {
-		return err
+		return errors.New("the webhook's address is not a URL")
 	}
 	request.Header.Set("Content-Type", "application/json")
 	response, err := http.DefaultClient.Do(request)

@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/yuba/yuba/api/v1alpha1"
+	"github.com/yuba/yuba/internal/runner/mirror"
 	"github.com/yuba/yuba/internal/runner/protocol"
 	"github.com/yuba/yuba/internal/runner/remote"
 )
@@ -100,6 +102,10 @@ func (o Options) containers(job *launch) (runner corev1.Container, helpers []cor
 	}
 	runner = container(template, protocol.Container, image, program, "operator", "pod", "run")
 	runner.VolumeMounts = append(runner.VolumeMounts, corev1.VolumeMount{Name: "yuba-request", MountPath: protocol.RequestDir, ReadOnly: true})
+	if o.MirrorURL != "" {
+		// It goes first, so that a template can set it to nothing.
+		runner.Env = slices.Insert(runner.Env, 0, corev1.EnvVar{Name: mirror.Variable, Value: strings.TrimSuffix(o.MirrorURL, "/")})
+	}
 	usesSSH := slices.ContainsFunc(job.request.Credentials, func(c remote.Credential) bool { return c.PrivateKey != "" })
 	if usesSSH && (program == copiedYuba || template.SecurityContext != nil) {
 		runner.VolumeMounts = append(runner.VolumeMounts, corev1.VolumeMount{Name: "yuba-request", MountPath: "/etc/passwd", SubPath: passwdKey, ReadOnly: true})

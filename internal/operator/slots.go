@@ -1,7 +1,7 @@
 package operator
 
 import (
-	"slices"
+	"container/list"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -12,21 +12,22 @@ type slots struct {
 	limit int
 	wake  func(types.NamespacedName)
 
-	mu    sync.Mutex
-	held  map[types.NamespacedName]bool
-	queue []types.NamespacedName
+	mu     sync.Mutex
+	held   map[types.NamespacedName]bool
+	queue  list.List
+	places map[types.NamespacedName]*list.Element
 }
 
 func newSlots(limit int, wake func(types.NamespacedName)) *slots {
-	return &slots{limit: limit, wake: wake, held: map[types.NamespacedName]bool{}}
+	return &slots{limit: limit, wake: wake, held: map[types.NamespacedName]bool{}, places: map[types.NamespacedName]*list.Element{}}
 }
 
 // acquire reports whether a Stack may start a Job. If not, it is woken when it may.
 func (s *slots) acquire(stack types.NamespacedName) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.held[stack] && !slices.Contains(s.queue, stack) {
-		s.queue = append(s.queue, stack)
+	if !s.held[stack] && s.places[stack] == nil {
+		s.places[stack] = s.queue.PushBack(stack)
 		s.admit()
 	}
 	return s.held[stack]
@@ -44,16 +45,22 @@ func (s *slots) release(stack types.NamespacedName) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.held, stack)
-	if at := slices.Index(s.queue, stack); at >= 0 {
-		s.queue = slices.Delete(s.queue, at, at+1)
-	}
+	s.leave(stack)
 	s.admit()
 }
 
+func (s *slots) leave(stack types.NamespacedName) {
+	if place := s.places[stack]; place != nil {
+		s.queue.Remove(place)
+		delete(s.places, stack)
+	}
+}
+
 func (s *slots) admit() {
-	for len(s.held) < s.limit && len(s.queue) > 0 {
-		next := s.queue[0]
-		s.queue, s.held[next] = s.queue[1:], true
+	for len(s.held) < s.limit && s.queue.Len() > 0 {
+		next := s.queue.Front().Value.(types.NamespacedName)
+		s.leave(next)
+		s.held[next] = true
 		s.wake(next)
 	}
 }
@@ -61,5 +68,5 @@ func (s *slots) admit() {
 func (s *slots) counts() (held, queued int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.held), len(s.queue)
+	return len(s.held), s.queue.Len()
 }

@@ -32,6 +32,7 @@ const (
 // configure writes the spec's variables and backend beside the code.
 func (r *runner) configure(ctx context.Context) error {
 	r.dir = fsutil.Real(r.dir)
+	r.useMirror(ctx)
 	if err := r.refuseExcluded(ctx); err != nil {
 		return err
 	}

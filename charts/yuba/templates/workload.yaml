@@ -31,6 +31,13 @@ spec:
             - --leader-election-namespace={{ .Release.Namespace }}
             - --metrics-address=:8080
             - --health-address=:8081
+            - --webhook-file=/var/run/yuba-webhook/url
+            {{- if .Values.providerMirror.enabled }}
+            - --provider-mirror=http://yuba-mirror.{{ .Release.Namespace }}.svc
+            {{- end }}
+            {{- if .Values.ui.url }}
+            - {{ quote (print "--page-url=" .Values.ui.url) }}
+            {{- end }}
             {{- range .Values.namespaces }}
             - --watch-namespace={{ . }}
             {{- end }}
@@ -54,10 +61,13 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
+            - {name: webhook, mountPath: /var/run/yuba-webhook, readOnly: true}
       volumes:
         # Git credentials lie here while a server is asked for its newest commit.
         - name: tmp
           emptyDir: {medium: Memory, sizeLimit: 16Mi}
+        - name: webhook
+          secret: {secretName: {{ quote .Values.notifications.secretName }}, optional: true}
       imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
       nodeSelector: {{ toJson .Values.nodeSelector }}
       tolerations: {{ toJson .Values.tolerations }}

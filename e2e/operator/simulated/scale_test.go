@@ -15,11 +15,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// BenchmarkConvergeWithSimulatedJobs creates 2,000 Stacks, or YUBA_BENCH_STACKS, in 20 namespaces and
-// in chains of four. It fails if the controller takes 200 MB, or writes anything once they are Ready.
+// BenchmarkConvergeWithSimulatedJobs creates 10,000 Stacks, or YUBA_BENCH_STACKS, in 20 namespaces and
+// in chains of four. It fails if the controller takes 500 MB, or writes anything once they are Ready.
 func BenchmarkConvergeWithSimulatedJobs(b *testing.B) {
 	const namespaces, quietFor = 20, 30 * time.Second
-	count, err := strconv.Atoi(cmp.Or(os.Getenv("YUBA_BENCH_STACKS"), "2000"))
+	count, err := strconv.Atoi(cmp.Or(os.Getenv("YUBA_BENCH_STACKS"), "10000"))
 	must(b, err)
 	c := newCluster(b)
 	for i := range namespaces {
@@ -27,6 +27,8 @@ func BenchmarkConvergeWithSimulatedJobs(b *testing.B) {
 	}
 	c.startController()
 	defer c.completeJobs()()
+	c.idle(0)
+	empty := c.peakMegabytes()
 	start := time.Now()
 	for i := range count {
 		var needs []string
@@ -36,12 +38,13 @@ func BenchmarkConvergeWithSimulatedJobs(b *testing.B) {
 		must(b, c.api.Create(b.Context(), newStack(fmt.Sprint("team-", i/4%namespaces), fmt.Sprint("stack-", i), needs...)))
 	}
 	c.until("all Stacks to be Ready", func() bool {
-		time.Sleep(time.Second)
+		time.Sleep(time.Second + time.Duration(count)*time.Millisecond/2) // A scrape looks at every Stack.
 		return c.metric("yuba_stacks", `condition="Ready"`, `status="True"`) == float64(count)
 	})
 	converged := time.Since(start)
 	c.idle(count)
 	cpu, runs, writes := c.metric("process_cpu_seconds_total"), c.metric("yuba_runs_total"), c.writes()
+	reads, passes := c.metric("rest_client_requests_total", `method="GET"`), c.metric("controller_runtime_reconcile_total")
 	time.Sleep(quietFor)
 	idleWrites, peak := c.writes()-writes, c.peakMegabytes()
 
@@ -56,9 +59,12 @@ func BenchmarkConvergeWithSimulatedJobs(b *testing.B) {
 	b.ReportMetric(cpu, "controller-cpu-s")
 	b.ReportMetric(peak, "peak-MB")
 	b.ReportMetric(writes/float64(count), "writes/stack")
+	b.ReportMetric(reads/float64(count), "reads/stack")
+	b.ReportMetric(passes/float64(count), "passes/stack")
+	b.ReportMetric((peak-empty)*1000/float64(count), "kB/stack")
 	b.ReportMetric(idleWrites, "idle-writes")
 	b.ReportMetric(restartWrites, "restart-writes")
-	if peak >= 200 || idleWrites+restartWrites > 0 || runs != float64(count) {
+	if peak >= 500 || idleWrites+restartWrites > 0 || runs != float64(count) {
 		b.Errorf("%d Stacks took %v Runs and %.0f MB, with %v writes when idle and %v after a restart", count, runs, peak, idleWrites, restartWrites)
 	}
 }

@@ -29,6 +29,27 @@ func (c *Client) PlanText(ctx context.Context, namespace, name string) (string, 
 	return stored.Text, nil
 }
 
+// PlanOf reads the plan of a Run, or of a Stack's newest Run.
+func (c *Client) PlanOf(ctx context.Context, t Target) (_ string, err error) {
+	if t.Kind == KindProject {
+		return "", fmt.Errorf("name a Stack or a Run. `yuba approve %s` shows the plan of a whole Project", t.Name)
+	} else if t.Kind == KindStack {
+		if t, err = c.NewestRun(ctx, t); err != nil {
+			return "", err
+		}
+	}
+	run, err := c.yuba.Runs(t.Namespace).Get(ctx, t.Name, metav1.GetOptions{})
+	switch {
+	case err != nil:
+		return "", err
+	case run.Status.Plan == nil:
+		return "", fmt.Errorf("%s has made no plan", t)
+	case run.Status.Plan.TextName == "":
+		return "Plan: " + run.Status.Plan.Summary, nil
+	}
+	return c.PlanText(ctx, t.Namespace, run.Status.Plan.TextName)
+}
+
 // NewestRun gives the Run that a Stack has under way, or else the one that ended last.
 func (c *Client) NewestRun(ctx context.Context, t Target) (Target, error) {
 	stack, err := c.yuba.Stacks(t.Namespace).Get(ctx, t.Name, metav1.GetOptions{})

@@ -55,19 +55,24 @@ func TestResolveAndCheckout(t *testing.T) {
 	if text, _ := os.ReadFile(filepath.Join(dir, "a.tf")); err != nil || string(text) != "# one\n" {
 		t.Errorf("checked out %q, %v", text, err)
 	}
-	for why, refused := range map[string]Repository{
-		"the token is another host's":     open(server.URL, "other.invalid"),
-		"the user's own address is HTTPS": open("https://127.0.0.1/repo", "127.0.0.1"),
-		"it is a local path":              {shell.Dir, shell.Env},
+	if _, err := open(strings.Replace(server.URL, "://", "://me@", 1), "127.0.0.1").Resolve(t.Context(), ""); err != nil {
+		t.Errorf("with a user's name in the address: %v", err)
+	}
+	for want, refused := range map[string]Repository{
+		"has no token for the host 127.0.0.1": open(server.URL, "other.invalid"),
+		"is not sent over plain http://":      open("https://127.0.0.1/repo", "127.0.0.1"),
 	} {
-		if _, err := refused.Resolve(t.Context(), ""); err == nil {
-			t.Errorf("the repository was read, though %s", why)
+		if _, err := refused.Resolve(t.Context(), ""); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+	if _, err := (Repository{shell.Dir, shell.Env}).Resolve(t.Context(), ""); err == nil {
+		t.Error("a local path was read")
 	}
 }
 
 func TestNamesStayNames(t *testing.T) {
-	for _, credential := range []Credential{{Host: "a b"}, {Host: "a\nb"}, {Host: "-a"}, {Host: "../a"}, {Host: "a", Jump: &Jump{Host: "b", User: "%d"}}, {Host: "a", Token: "one\ntwo"}} {
+	for _, credential := range []Credential{{Host: "a b"}, {Host: "a\nb"}, {Host: "-a"}, {Host: "../a"}, {Host: "a", Jump: &Jump{Host: "b", User: "%d"}}, {Host: "a", Token: "one\ntwo"}, {Host: "a:3000", Token: "t"}} {
 		if _, err := Environment(t.TempDir(), "", []Credential{credential}, nil); err == nil {
 			t.Errorf("%+v was accepted", credential)
 		}
