@@ -4,7 +4,7 @@ E2E_TOOLS += pods image
 IMAGE ?= yuba.local/yuba:dev
 CONTROLLER_GEN ?= $(GO) run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
 
-.PHONY: image operator-generate bench-operator
+.PHONY: e2e-upgrade image operator-generate bench-operator
 
 image: build ## Write dist/yuba-image.tar, the operator's container image
 	@tools/install core image
@@ -14,6 +14,14 @@ operator-generate: toolchain ## Regenerate the resource definitions and deep cop
 	$(CONTROLLER_GEN) object paths=./api/v1alpha1
 	$(CONTROLLER_GEN) crd paths=./api/v1alpha1 output:crd:stdout | $(GO) run ./tools/crds >charts/yuba/files/crds.yaml.part
 	mv charts/yuba/files/crds.yaml.part charts/yuba/files/crds.yaml
+
+RELEASED ?= 082e228
+
+e2e-upgrade: build ## Upgrade the operator of the commit RELEASED, on real pods
+	@tools/install $(TEST_TOOLS) $(E2E_TOOLS)
+	rm -rf dist/released && mkdir -p dist/released && git archive '$(RELEASED)' | tar -x -C dist/released
+	cd dist/released && $(GO) build -buildvcs=false -o yuba ./cmd/yuba
+	YUBA_E2E_RELEASED='$(CURDIR)/dist/released/yuba' YUBA_TEST_BINARY='$(CURDIR)/bin/yuba' $(GO) test -vet=off -count=1 -tags e2e,$(TAGS) -run '^TestUpgrade$$' ./e2e/operator
 
 bench-operator: build ## Converge 10,000 Stacks on a real API server, with simulated Jobs
 	@tools/install core kubernetes

@@ -251,7 +251,7 @@ type StepResult struct {
 	// ReadsOutside says that the plan read more than its inputs.
 	// +optional
 	ReadsOutside bool `json:"readsOutside,omitempty"`
-	// Unforeseen says that the apply may have changed what no plan downstream could foresee.
+	// Unforeseen says that the apply may have changed what no plan downstream could foresee, or that a stack with resources was deferred.
 	// +optional
 	Unforeseen bool `json:"unforeseen,omitempty"`
 }
@@ -263,6 +263,9 @@ type Order struct {
 	// Attempt tells a plan that is asked for again from the one before it.
 	// +optional
 	Attempt int32 `json:"attempt,omitempty"`
+	// Run carries the order out. The Stack names it.
+	// +optional
+	Run string `json:"run,omitempty"`
 	// Upstream are the plans of the dependencies that are yet to be applied.
 	// +optional
 	// +listType=atomic
@@ -281,7 +284,7 @@ type Order struct {
 
 // UpstreamPlan is the plan of a dependency.
 type UpstreamPlan struct {
-	// Path is the dependency's folder, and Name that of its Run.
+	// Path is the dependency's folder, and Name is its plan's textName.
 	Path string `json:"path"`
 	Name string `json:"name"`
 }

@@ -86,6 +86,9 @@ type ProjectStatus struct {
 	// ChangeCount is the number in the newest Change's name.
 	// +optional
 	ChangeCount int64 `json:"changeCount,omitempty"`
+	// Failures counts the Changes that have failed in a row on the same inputs.
+	// +optional
+	Failures int32 `json:"failures,omitempty"`
 	// Discovery is the newest search for stacks.
 	// +optional
 	Discovery *Discovery `json:"discovery,omitempty"`

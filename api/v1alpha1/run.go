@@ -144,6 +144,9 @@ type RunStatus struct {
 	PodEnded bool `json:"podEnded,omitempty"`
 	// +optional
 	StartedAt *metav1.Time `json:"startedAt,omitempty"`
+	// PlannedAt is when the plan began to await approval.
+	// +optional
+	PlannedAt *metav1.Time `json:"plannedAt,omitempty"`
 	// +optional
 	FinishedAt *metav1.Time `json:"finishedAt,omitempty"`
 }

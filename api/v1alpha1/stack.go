@@ -99,7 +99,7 @@ type StackStatus struct {
 	// CurrentRun is the Run that has not ended yet.
 	// +optional
 	CurrentRun string `json:"currentRun,omitempty"`
-	// Inputs is how a Project's Stack stands with its present inputs. It is absent while one of them is missing.
+	// Inputs is how the Stack stands with its present inputs.
 	// +optional
 	Inputs *InputsStatus `json:"inputs,omitempty"`
 	// Order is what the Project's current Change asks of this Stack.
@@ -141,14 +141,16 @@ type StackStatus struct {
 // InputsStatus tells a Project whether a Stack needs a Change.
 type InputsStatus struct {
 	// Digest identifies the inputs, with the outputs that the dependencies have now.
-	Digest string `json:"digest"`
-	// For identifies the annotations that went into it, as observedGeneration does the spec.
+	// +optional
+	Digest string `json:"digest,omitempty"`
+	// For identifies the spec and the annotations that were looked at.
 	For string `json:"for"`
-	// Pending says that they are not applied, and Due that no pause after a failure holds them back.
+	// Pending says that the inputs are not applied.
 	// +optional
 	Pending bool `json:"pending,omitempty"`
+	// Held says why no Run can start.
 	// +optional
-	Due bool `json:"due,omitempty"`
+	Held string `json:"held,omitempty"`
 }
 
 // RunRecord is the outcome of a Run, which outlives the Run itself.
@@ -163,7 +165,7 @@ type RunRecord struct {
 	// InputsDigest identifies everything that the Run was given.
 	InputsDigest string      `json:"inputsDigest"`
 	FinishedAt   metav1.Time `json:"finishedAt"`
-	// StillApplied identifies the inputs that stay applied, when a drift check or a Change's Run was given up unapplied.
+	// StillApplied identifies the inputs that stay applied, when the Run was a drift check that changed nothing.
 	// +optional
 	StillApplied string `json:"stillApplied,omitempty"`
 }

@@ -1166,6 +1166,10 @@ func (in *RunStatus) DeepCopyInto(out *RunStatus) {
 		in, out := &in.StartedAt, &out.StartedAt
 		*out = (*in).DeepCopy()
 	}
+	if in.PlannedAt != nil {
+		in, out := &in.PlannedAt, &out.PlannedAt
+		*out = (*in).DeepCopy()
+	}
 	if in.FinishedAt != nil {
 		in, out := &in.FinishedAt, &out.FinishedAt
 		*out = (*in).DeepCopy()

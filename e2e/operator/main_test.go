@@ -76,26 +76,12 @@ var installation struct {
 
 func install(t *testing.T, shell testenv.Shell) {
 	installation.Do(func() {
-		if ownCluster() && os.Getenv("YUBA_E2E_IMAGE") == "" {
-			archive := filepath.Join(t.TempDir(), "image.tar")
-			build := exec.Command("go", "run", "./tools/image", "-yuba", testenv.Yuba(t), "-tools", testenv.ToolsDir(), "-output", archive)
-			build.Dir = testenv.Root()
-			if output, err := build.CombinedOutput(); err != nil {
-				t.Fatalf("building the image: %v\n%s", err, output)
-			}
-			shell.Run("ctr", "--namespace", "k8s.io", "images", "import", archive)
-		}
-		image := cmp.Or(os.Getenv("YUBA_E2E_IMAGE"), "yuba.local/yuba:dev")
-		if ownCluster() {
-			// It cannot pull, so yuba's own image stands in for OpenTofu's.
-			shell.Run("ctr", "--namespace", "k8s.io", "images", "tag", "--force", image, "ghcr.io/opentofu/opentofu:1.11.5")
-		}
 		config, err := clientcmd.BuildConfigFromFlags("", kubeconfig())
 		must(t, err)
 		config.QPS = -1
 		scheme, err := operator.Scheme()
 		must(t, err)
-		shell.Run("yuba", "operator", "install", "--wait", "--max-concurrent-runs", "20", "--image", image)
+		installFrom(t, shell, os.Getenv(releasedVariable))
 		ctrllog.SetLogger(logr.Discard()) // Without one it prints a stack trace.
 		installation.core = kubernetes.NewForConfigOrDie(config)
 		installation.api, err = client.New(config, client.Options{Scheme: scheme})
@@ -104,6 +90,31 @@ func install(t *testing.T, shell testenv.Shell) {
 	if installation.api == nil {
 		t.Fatal("the operator could not be installed")
 	}
+}
+
+// releasedVariable names the binary of an earlier release, with which the tests then begin.
+const releasedVariable = "YUBA_E2E_RELEASED"
+
+// installFrom installs the operator of a released binary, or else of the one under test.
+func installFrom(t *testing.T, shell testenv.Shell, released string) {
+	program, image := testenv.Yuba(t), cmp.Or(os.Getenv("YUBA_E2E_IMAGE"), "yuba.local/yuba:dev")
+	if released != "" {
+		program, image = released, "yuba.local/yuba:released"
+	}
+	if ownCluster() && image != os.Getenv("YUBA_E2E_IMAGE") {
+		archive := filepath.Join(t.TempDir(), "image.tar")
+		build := exec.Command("go", "run", "./tools/image", "-yuba", program, "-name", image, "-tools", testenv.ToolsDir(), "-output", archive)
+		build.Dir = testenv.Root()
+		if output, err := build.CombinedOutput(); err != nil {
+			t.Fatalf("building the image: %v\n%s", err, output)
+		}
+		shell.Run("ctr", "--namespace", "k8s.io", "images", "import", archive)
+	}
+	if ownCluster() {
+		// It cannot pull, so yuba's own image stands in for OpenTofu's.
+		shell.Run("ctr", "--namespace", "k8s.io", "images", "tag", "--force", image, "ghcr.io/opentofu/opentofu:1.11.5")
+	}
+	shell.Run(program, "operator", "install", "--wait", "--max-concurrent-runs", "20", "--image", image)
 }
 
 func must(t *testing.T, err error) {

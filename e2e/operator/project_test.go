@@ -132,9 +132,12 @@ spec:
 	w.projectIsAt("units", first)
 
 	second := repo.commit(stackFile("two"))
-	w.runIs("units-app-2", v1alpha1.PhaseAwaitingApproval)
+	w.until("the Change to wait", func() bool {
+		var change v1alpha1.ProjectChange
+		return w.exists("units-change-2", &change) && change.Status.Phase == v1alpha1.ChangeAwaitingApproval
+	})
 	contains(t, w.approve("units-app-2").Stdout, "Approved")
 	w.projectIsAt("units", second)
 	contains(t, string(w.gunzip(w.secret("tfstate-default-units-app-yuba")["tfstate"])), "net/two")
-	equal(t, "Jobs", w.runJobs(), "units-app-1-plan", "units-app-2-apply", "units-app-2-plan", "units-network-1-plan")
+	equal(t, "Jobs", w.runJobs(), "units-app-1-apply", "units-app-1-plan", "units-app-2-apply", "units-app-2-plan", "units-network-1-apply", "units-network-1-plan")
 }

@@ -255,7 +255,7 @@ func (w *world) logs(namespace string, tail int64) string {
 // everything is what someone without the right to read Secrets can see.
 func (w *world) everything(logLines int64) string {
 	var text strings.Builder
-	for _, list := range []client.ObjectList{&v1alpha1.StackList{}, &v1alpha1.RunList{}, &v1alpha1.ProjectList{}, &corev1.EventList{}, &corev1.ConfigMapList{}, &corev1.PodList{}} {
+	for _, list := range []client.ObjectList{&v1alpha1.StackList{}, &v1alpha1.RunList{}, &v1alpha1.ProjectList{}, &v1alpha1.ProjectChangeList{}, &corev1.EventList{}, &corev1.ConfigMapList{}, &corev1.PodList{}} {
 		must(w.T, w.api.List(context.Background(), list, client.InNamespace(w.namespace)))
 		items, _ := meta.ExtractList(list)
 		for _, item := range items {

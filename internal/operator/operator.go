@@ -117,7 +117,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		return err
 	}
 	shared := &cluster{options, api, mgr.GetCache(), mgr.GetEventRecorder("yuba-operator")}
-	err = errors.Join(watchStacks(ctx, mgr, shared), watchProjects(ctx, mgr, shared), watchNeeds(mgr, shared),
+	err = errors.Join(watchStacks(ctx, mgr, shared), watchProjects(ctx, mgr, shared), watchPreviews(mgr, shared), watchNeeds(mgr, shared),
 		mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("cache", cacheIsSynced(mgr.GetCache())))
 	if err != nil {
 		return err
@@ -151,6 +151,8 @@ func slim(item any) (any, error) {
 	case *v1alpha1.Stack:
 		delete(object.Annotations, corev1.LastAppliedConfigAnnotation)
 		object.Spec.Source.Inline, object.Status.Outputs = nil, nil
+	case *v1alpha1.ProjectChange:
+		object.Status.Stacks = nil
 	case *v1alpha1.Run:
 		object.Status.Plan, object.Status.Conditions, object.OwnerReferences = nil, nil, nil
 	}

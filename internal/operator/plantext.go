@@ -26,11 +26,14 @@ func (s scope) storePlanText(ctx context.Context, name string, owner []metav1.Ow
 	return s.api.Create(ctx, stored)
 }
 
-// keepPlanText stores the text that a Run's Job reported, and names it in the Run's plan.
-func (s scope) keepPlanText(ctx context.Context, run *v1alpha1.Run, report *protocol.Report) error {
-	err := s.storePlanText(ctx, run.Name, ownerReference("Run", run), &v1alpha1.PlanText{Text: report.PlanText})
+// keepPlan stores what a Job reported of its plan beyond the summary, and names it there.
+func (s scope) keepPlan(ctx context.Context, name string, owner []metav1.OwnerReference, plan *v1alpha1.Plan, report *protocol.Report) error {
+	err := s.storePlanText(ctx, name, owner, &v1alpha1.PlanText{Text: report.PlanText, Destroys: report.Destroys, Denial: report.Denial})
+	if err == nil && report.Planned != nil {
+		err = s.storePlanned(ctx, name, owner, report.Planned)
+	}
 	if err == nil {
-		run.Status.Plan.TextName = run.Name
+		plan.TextName = name
 	}
 	return err
 }

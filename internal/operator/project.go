@@ -90,6 +90,7 @@ func (p *projectPass) reconcile(ctx context.Context) (*standing, error) {
 			return nil, failure
 		}
 	}
+	synced := err == nil
 	current, err = triage(current, err)
 	if refused(err) {
 		// A new commit may be the remedy, so the search goes on.
@@ -97,10 +98,22 @@ func (p *projectPass) reconcile(ctx context.Context) (*standing, error) {
 	} else if err != nil {
 		return current, err
 	}
-	if err := p.discover(ctx); err != nil {
-		return nil, err
+	change, failure := p.currentChange(ctx)
+	if failure != nil {
+		return nil, failure
 	}
-	return current, err
+	var search *standing
+	// An approved Change is seen to its end before the next commit is taken.
+	if change == nil || change.Status.ApprovedAt == nil || p.project.Spec.Suspend {
+		if search, failure = triage(nil, p.discover(ctx)); failure != nil || p.project.Spec.Suspend {
+			return search, failure
+		}
+	}
+	changing, failure := p.keepChanging(ctx, change, synced && search == nil)
+	if !synced {
+		changing = nil
+	}
+	return cmp.Or(search, changing, current), cmp.Or(failure, err)
 }
 
 // discover keeps the search for stacks up to date. It returns nil once it is.
@@ -269,6 +282,7 @@ func (p *projectPass) passOnBrakes(ctx context.Context) error {
 		if old.Spec.Approval == v1alpha1.ApprovalAuto || approval == v1alpha1.ApprovalManual {
 			stack.Spec.Approval = approval
 		}
+		stack.Spec.RequiredApprovals = max(old.Spec.RequiredApprovals, p.project.Spec.Template.RequiredApprovals)
 		if !equality.Semantic.DeepEqual(old.Spec, stack.Spec) {
 			err = errors.Join(err, client.IgnoreNotFound(p.api.Patch(ctx, stack, client.MergeFrom(old))))
 		}
@@ -289,7 +303,7 @@ func (p *projectPass) sumUp(stacks []*v1alpha1.Stack) *standing {
 		if ready := meta.FindStatusCondition(stack.Status.Conditions, v1alpha1.ConditionReady); ready != nil && ready.ObservedGeneration == stack.Generation {
 			reason = ready.Reason
 		}
-		if isReady(stack) {
+		if inputs, known := inputsOf(stack); isReady(stack) && known && !inputs.Pending {
 			p.status.ReadyStacks++
 		} else {
 			unready = append(unready, stack.Name+" ("+reason+")")
@@ -303,6 +317,9 @@ func (p *projectPass) sumUp(stacks []*v1alpha1.Stack) *standing {
 
 // finalize deletes the Stacks, which then wait for their own dependents, and lets the Project go after them.
 func (p *projectPass) finalize(ctx context.Context) (*standing, error) {
+	if err := p.abandonChange(ctx); err != nil {
+		return nil, err
+	}
 	stacks, err := p.stacks(ctx, true)
 	var names []string
 	for i := range stacks {

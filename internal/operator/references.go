@@ -58,6 +58,9 @@ func references(spec *v1alpha1.StackSpec) []string {
 		add(kindSecret, from.SecretRef)
 		add(kindConfigMap, from.ConfigMapRef)
 	}
+	if spec.Policy != nil {
+		add(kindConfigMap, spec.Policy.ConfigMapRef)
+	}
 	for _, script := range spec.Scripts {
 		addKey(kindConfigMap, script.ConfigMapKeyRef)
 	}

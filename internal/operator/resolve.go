@@ -50,6 +50,7 @@ func (s scope) resolve(ctx context.Context, spec *v1alpha1.StackSpec, fallbacks 
 	r.variables()
 	r.dependencies()
 	r.scripts()
+	r.policy()
 	r.pod()
 	if r.err != nil {
 		return nil, r.err
@@ -279,6 +280,14 @@ func (r *resolver) scripts() {
 			script.Container = scriptContainer(slices.Index(images, given.Image))
 		}
 		r.inputs.Scripts = append(r.inputs.Scripts, script)
+	}
+}
+
+func (r *resolver) policy() {
+	if given := r.spec.Policy; given != nil {
+		if r.inputs.Policy = (&protocol.Policy{Commands: given.Commands}); given.ConfigMapRef != nil {
+			r.inputs.Policy.Files = r.object(kindConfigMap, given.ConfigMapRef.Name)
+		}
 	}
 }
 

@@ -26,8 +26,12 @@ func (p *stackPass) createRun(ctx context.Context, trigger v1alpha1.Trigger) err
 			ObjectMeta: p.meta(decide.RunName(p.name, number), map[string]string{v1alpha1.LabelStackUID: string(p.stack.UID)}),
 			Spec: v1alpha1.RunSpec{
 				Stack: p.name, Operation: p.goal.Operation, Trigger: trigger, Revision: p.goal.revision,
-				InputsDigest: p.goal.InputsDigest, Approval: p.goal.Approval,
+				InputsDigest: p.goal.InputsDigest, Approval: p.goal.Approval, RequiredApprovals: p.goal.RequiredApprovals,
 			},
+		}
+		order := p.status.Order
+		if order != nil && p.inProject() {
+			run.Spec.Change, run.Spec.Attempt, run.Spec.InputsDigest, run.Labels[v1alpha1.LabelChange] = order.Change, order.Attempt, p.goal.OwnDigest, order.Change
 		}
 		run.Finalizers = []string{v1alpha1.Finalizer}
 		if !p.deleting() {
@@ -43,7 +47,9 @@ func (p *stackPass) createRun(ctx context.Context, trigger v1alpha1.Trigger) err
 			}
 		}
 		if err == nil {
-			p.status.RunCount, p.status.CurrentRun = number, run.Name
+			if p.status.RunCount, p.status.CurrentRun = number, run.Name; run.Spec.Change != "" {
+				order.Run = run.Name
+			}
 		}
 		return err
 	}
@@ -53,6 +59,7 @@ func (p *stackPass) createRun(ctx context.Context, trigger v1alpha1.Trigger) err
 func (p *stackPass) advance(ctx context.Context) (*standing, error) {
 	run := &v1alpha1.Run{}
 	exists, err := p.get(ctx, p.status.CurrentRun, run)
+	p.runsAlone = exists && run.Spec.Change == "" && run.Spec.Trigger != v1alpha1.TriggerDrift
 	switch {
 	case err != nil:
 		return nil, err
@@ -89,6 +96,18 @@ func (p *stackPass) unwanted(run *v1alpha1.Run) string {
 		return "The Stack is being deleted"
 	case p.goal != nil && decide.Outdated(run, p.goal.Wanted):
 		return "The Stack's inputs have changed"
+	case run.Spec.Change != "" && !isOrderFor(p.status.Order, run.Spec.Change, run.Spec.Attempt):
+		return "Change " + run.Spec.Change + " did not go on with it"
+	case run.Spec.Change == "" && p.status.Order != nil && p.inProject():
+		return "Change " + p.status.Order.Change + " takes the Stack"
+	case run.Status.Phase != v1alpha1.PhaseAwaitingApproval:
+	case p.goal != nil:
+		if expiry := decide.DriftExpiry(run, p.goal.DriftInterval); !expiry.IsZero() && time.Now().After(expiry) {
+			return "The next drift check is due"
+		}
+	case p.obstacle != nil && !p.obstacle.tentative && p.obstacle.reason != v1alpha1.ReasonSourceUnavailable:
+		// Whatever the inputs come to be, nobody should approve a plan that was made from others.
+		return "The Stack's inputs are changing: " + p.obstacle.message
 	}
 	return ""
 }
@@ -119,6 +138,7 @@ func (p *stackPass) begin(ctx context.Context, run *v1alpha1.Run, step protocol.
 		return p.progress(ctx, run, before)
 	}
 	run.Status.Job, run.Status.Pod, run.Status.PodEnded = jobName(run, step), "", false
+	run.Status.InputsDigest = p.goal.InputsDigest
 	run.Status.StartedAt = cmp.Or(run.Status.StartedAt, new(metav1.Now()))
 	setWorking(run, step == protocol.StepApply, "")
 	current, err := p.progress(ctx, run, before)
@@ -195,9 +215,13 @@ func (p *stackPass) conclude(ctx context.Context, run *v1alpha1.Run, seen *sight
 	if err := p.noteContents(ctx, seen); err != nil {
 		return nil, err
 	}
-	if seen.applying() && report.PlanText != "" && run.Status.Plan != nil {
-		// The text of a plan that needed no approval is only a record, and not worth holding up the Stack.
-		if err := p.keepPlanText(ctx, run, report); err != nil && !refused(err) {
+	if report != nil {
+		run.Status.Effect = cmp.Or(report.Effect, run.Status.Effect)
+	}
+	denied := seen.Reason == "" && run.Status.Plan != nil && run.Status.Plan.Policy == v1alpha1.PolicyDenied
+	if denied || seen.applying() && report.PlanText != "" && run.Status.Plan != nil {
+		// The text of a plan that awaits no approval is only a record, and not worth holding up the Stack.
+		if err := p.keepPlan(ctx, run.Name, ownerReference("Run", run), run.Status.Plan, report); err != nil && !refused(err) {
 			return nil, err
 		}
 	}
@@ -208,6 +232,10 @@ func (p *stackPass) conclude(ctx context.Context, run *v1alpha1.Run, seen *sight
 		advice := fmt.Sprintf(" Nothing proves that the holder has ended. If you know that it has, give the lock's id to: kubectl annotate --overwrite --namespace %s stack %s %s=ID",
 			p.namespace, p.name, v1alpha1.AnnotationHolderEnded)
 		return nil, p.end(ctx, run, report, v1alpha1.PhaseFailed, seen.Reason, seen.Message+advice)
+	case seen.Reason != "" && report != nil && report.Reason == v1alpha1.ReasonBeyondReview && !report.Applying:
+		return nil, p.end(ctx, run, report, v1alpha1.PhaseSuperseded, report.Reason, seen.Message)
+	case denied:
+		return nil, p.end(ctx, run, report, v1alpha1.PhaseFailed, v1alpha1.ReasonPolicyDenied, cmp.Or(report.Denial, "A policy denied the plan"))
 	case seen.Reason != "":
 		return nil, p.end(ctx, run, report, v1alpha1.PhaseFailed, seen.Reason, seen.Message)
 	case run.Status.Plan == nil:
@@ -226,7 +254,7 @@ func (p *stackPass) conclude(ctx context.Context, run *v1alpha1.Run, seen *sight
 
 // offer puts a plan up for approval.
 func (p *stackPass) offer(ctx context.Context, run *v1alpha1.Run, report *protocol.Report, before *v1alpha1.RunStatus) (*standing, error) {
-	if err := p.keepPlanText(ctx, run, report); namespaceIsEnding(err) {
+	if err := p.keepPlan(ctx, run.Name, ownerReference("Run", run), run.Status.Plan, report); namespaceIsEnding(err) {
 		return nil, p.end(ctx, run, report, v1alpha1.PhaseSuperseded, v1alpha1.ReasonSuperseded, "The namespace is being deleted")
 	} else if refused(err) {
 		// Waiting for a quota would hold a place under the cap.
@@ -234,12 +262,20 @@ func (p *stackPass) offer(ctx context.Context, run *v1alpha1.Run, report *protoc
 	} else if err != nil {
 		return nil, err
 	}
-	p.needsSlot = false
-	return p.askApproval(ctx, run, before)
+	run.Status.PlannedAt, p.needsSlot = new(metav1.Now()), false
+	return p.askApproval(ctx, run, before, "")
 }
 
-func (p *stackPass) askApproval(ctx context.Context, run *v1alpha1.Run, before *v1alpha1.RunStatus) (*standing, error) {
-	message := fmt.Sprintf("Plan: %s. Review it with: yuba approve --namespace %s %s", run.Status.Plan.Summary, p.namespace, run.Name)
+func (p *stackPass) askApproval(ctx context.Context, run *v1alpha1.Run, before *v1alpha1.RunStatus, missing string) (*standing, error) {
+	message := fmt.Sprintf("Plan: %s. Review it with: yuba approve --namespace %s %s", run.Status.Plan.Summary, p.namespace, run.Name) + missing
+	if run.Spec.Change != "" {
+		message = fmt.Sprintf("Plan: %s. It goes ahead with Change %s", run.Status.Plan.Summary, run.Spec.Change)
+	}
+	if p.goal != nil {
+		if expiry := decide.DriftExpiry(run, p.goal.DriftInterval); !expiry.IsZero() {
+			p.next.within(time.Until(expiry) + time.Second)
+		}
+	}
 	if warning := run.Status.Plan.Warning; warning != "" {
 		message += "\n" + warning
 	}
@@ -260,10 +296,17 @@ func (p *stackPass) await(ctx context.Context, run *v1alpha1.Run) (*standing, er
 			return nil, err
 		}
 	}
-	if decide.Approved(run) {
+	if rejection := run.Spec.Rejection; rejection != nil {
+		return nil, p.end(ctx, run, nil, v1alpha1.PhaseSuperseded, v1alpha1.ReasonRejected, "Rejected by "+rejection.User)
+	}
+	approved, missing, err := p.countApprovals(ctx, run, run.Spec.Decisions, run.Status.Plan.Digest, int(run.Spec.RequiredApprovals))
+	if err != nil {
+		return nil, err
+	}
+	if approved || decide.Approved(run, p.status.Order) {
 		return p.begin(ctx, run, protocol.StepApply)
 	}
-	return p.askApproval(ctx, run, run.Status.DeepCopy())
+	return p.askApproval(ctx, run, run.Status.DeepCopy(), missing)
 }
 
 // progress saves a Run that is under way, and gives the standing of its Stack.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -16,6 +15,7 @@ import (
 	"github.com/yuba/yuba/api/v1alpha1"
 	"github.com/yuba/yuba/internal/dag"
 	"github.com/yuba/yuba/internal/operator/decide"
+	"github.com/yuba/yuba/internal/runner/protocol"
 )
 
 // stackController looks after each Stack together with its Runs, so no two goroutines ever act on one.
@@ -41,6 +41,8 @@ type stackPass struct {
 	next     alarm
 	// needsSlot says that a Job is running or waiting to, and released that the Stack has been let go.
 	needsSlot, released bool
+	// runsAlone says that the current Run is neither a drift check nor part of a Change.
+	runsAlone bool
 }
 
 // goal is what a Stack should be brought to.
@@ -137,7 +139,10 @@ func (p *stackPass) settle(ctx context.Context, mayStart bool) (*standing, error
 		return p.obstacle, nil
 	}
 	suspended := p.stack.Spec.Suspend && !p.deleting()
-	trigger, wait := decide.Next(p.status, p.goal.Wanted, time.Now())
+	trigger, wait, awaitsChange := p.due()
+	if awaitsChange {
+		return p.awaitChange(), nil
+	}
 	if !suspended {
 		p.next.within(wait)
 	}
@@ -153,6 +158,8 @@ func (p *stackPass) settle(ctx context.Context, mayStart bool) (*standing, error
 		return waiting(v1alpha1.ReasonQueued, "A Run is about to start"), nil
 	case last.Phase == v1alpha1.PhaseFailed:
 		return waiting(last.Reason, "Run %s failed, and is tried again after %v. %s", last.Name, decide.Backoff(p.status.Failures), last.Message), nil
+	case last.Reason == v1alpha1.ReasonRejected:
+		return stalled(last.Reason, "Run %s: %s. New inputs or `yuba reconcile` bring another plan", last.Name, last.Message), nil
 	}
 	return p.applied(ctx)
 }
@@ -166,7 +173,7 @@ func (p *stackPass) applied(ctx context.Context) (*standing, error) {
 }
 
 func (p *stackPass) findGoal(ctx context.Context) (*goal, error) {
-	g := &goal{Wanted: decide.Wanted{Operation: v1alpha1.OperationApply, Approval: p.stack.Spec.Approval}}
+	g := &goal{Wanted: decide.Wanted{Operation: v1alpha1.OperationApply, Approval: p.stack.Spec.Approval, RequiredApprovals: p.stack.Spec.RequiredApprovals}}
 	if interval := p.stack.Spec.DriftInterval; interval != nil {
 		g.DriftInterval = interval.Duration
 	}
@@ -176,7 +183,11 @@ func (p *stackPass) findGoal(ctx context.Context) (*goal, error) {
 		if err = p.guardDestroy(ctx); err == nil {
 			g.resolved, err = p.resolveForDestroy(ctx)
 		}
-	} else if err = p.checkDependencies(ctx); err == nil {
+	} else if problem := p.stack.Annotations[decide.AnnotationProblem]; problem != "" {
+		err = stalled(v1alpha1.ReasonInvalidSpec, "%s", problem)
+	} else if err = p.checkDependencies(ctx); err == nil && p.inProject() {
+		g.resolved, err = p.resolve(ctx, &p.stack.Spec, withoutOutputs(&p.stack.Spec))
+	} else if err == nil {
 		g.resolved, err = p.resolve(ctx, &p.stack.Spec)
 	}
 	if err != nil {
@@ -190,8 +201,14 @@ func (p *stackPass) findGoal(ctx context.Context) (*goal, error) {
 		// A Project moves all its Stacks to each commit, but only some need to run.
 		code = cmp.Or(notes[v1alpha1.AnnotationAffectedBy], code)
 	}
-	g.InputsDigest = p.memory.digest(g.inputs, code, g.spec.PodTemplate, g.podInputs, scriptImages(g.spec.Scripts),
-		notes[v1alpha1.AnnotationRerun], notes[decide.AnnotationProjectRerun], notes[v1alpha1.AnnotationHolderEnded])
+	digest := func(dependencies map[string]protocol.Outputs) string {
+		inputs := g.inputs
+		inputs.Dependencies = dependencies
+		return p.memory.digest(append([]any{inputs, code, g.spec.PodTemplate, g.podInputs, scriptImages(g.spec.Scripts)}, runNotes(p.stack)...)...)
+	}
+	if g.InputsDigest = digest(watchedOutputs(g.resolved)); p.inProject() {
+		g.OwnDigest = digest(nil)
+	}
 	return g, nil
 }
 
@@ -213,7 +230,11 @@ func (p *stackPass) checkDependencies(ctx context.Context) error {
 	if _, err := p.dependencyGraph(ctx).Order(); err != nil {
 		return stalled(v1alpha1.ReasonDependencyCycle, "Cannot run: %v", err)
 	}
-	for _, name := range decide.Dependencies(&p.stack.Spec) {
+	spec := p.stack.Spec
+	if p.inProject() {
+		spec.DependsOn = nil // Its Changes keep the order among those.
+	}
+	for _, name := range decide.Dependencies(&spec) {
 		var other v1alpha1.Stack
 		exists, err := p.get(ctx, name, &other)
 		if err != nil {
@@ -222,20 +243,11 @@ func (p *stackPass) checkDependencies(ctx context.Context) error {
 		if !exists {
 			return waiting(v1alpha1.ReasonDependencyNotReady, "Waiting for Stack %s, which does not exist", name)
 		}
-		if !isReady(&other) || !inStep(p.stack, &other) {
+		if !hasCurrentOutputs(&other) {
 			return waiting(v1alpha1.ReasonDependencyNotReady, "Waiting for Stack %s to be Ready", name)
 		}
 	}
 	return nil
-}
-
-// inStep is false for two Stacks of one Project while it moves them to a new commit.
-func inStep(a, b *v1alpha1.Stack) bool {
-	project := a.Labels[v1alpha1.LabelProject]
-	if project == "" || project != b.Labels[v1alpha1.LabelProject] || a.Spec.Source.Git == nil || b.Spec.Source.Git == nil {
-		return true
-	}
-	return a.Spec.Source.Git.Commit == b.Spec.Source.Git.Commit || a.Labels[v1alpha1.LabelVanished] != ""
 }
 
 // dependencyGraph holds this Stack and all that it depends on, as the cache has them.
@@ -255,6 +267,7 @@ func (p *stackPass) saveStatus(ctx context.Context, before *v1alpha1.StackStatus
 	if current != nil && p.deleting() && p.destroys() {
 		current.message += "\nTo delete this Stack without destroying anything, set spec.deletionPolicy to Orphan."
 	}
+	p.noteInputs(current)
 	current = p.unlessVanished(current)
 	isNews := current.show(&p.status.Conditions, &p.status.ObservedGeneration, p.stack)
 	var riskReason, riskMessage string

@@ -36,7 +36,12 @@ func (p *stackPass) prepareLaunch(ctx context.Context, run *v1alpha1.Run) (*laun
 	request := &job.request
 	request.Stack, request.Run, request.Revision, request.Key = p.name, run.Name, run.Spec.Revision, plan.Key
 	request.Destroy, request.DriftCheck = run.Spec.Operation == v1alpha1.OperationDestroy, run.Spec.Trigger == v1alpha1.TriggerDrift
-	request.Approval, request.ApprovedDigest = run.Spec.Approval, run.Spec.ApprovedDigest
+	if request.Approval = run.Spec.Approval; step == protocol.StepApply {
+		request.ApprovedDigest = run.Status.Plan.Digest // Only an approved Run comes to this step.
+	}
+	if err := p.passOnOrder(ctx, run, request); err != nil {
+		return nil, err
+	}
 	request.Secrets = append(request.Secrets, p.memory.Secrets...)
 	request.State = *cmp.Or(p.status.State, &v1alpha1.StateRecord{})
 	request.EndedPods = slices.Clone(p.status.EndedPods)

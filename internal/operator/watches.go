@@ -81,6 +81,7 @@ func watchProjects(ctx context.Context, mgr manager.Manager, shared *cluster) er
 				UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) { later(e.ObjectNew, q) },
 				DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) { later(e.Object, q) },
 			}).
+			Watches(&v1alpha1.ProjectChange{}, byLabel(v1alpha1.LabelProject)).
 			WatchesMetadata(&batchv1.Job{}, byLabel(v1alpha1.LabelProject)).
 			WatchesMetadata(&corev1.Pod{}, byLabel(v1alpha1.LabelProject)).
 			WatchesMetadata(&corev1.Secret{}, projects.readersOf(kindSecret)).
@@ -119,7 +120,7 @@ func onlyUpdates() predicate.Predicate {
 func mattersToOthers() predicate.Predicate {
 	return predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		before, after := e.ObjectOld.(*v1alpha1.Stack), e.ObjectNew.(*v1alpha1.Stack)
-		return isReady(before) != isReady(after) || before.Generation != after.Generation ||
+		return isReady(before) != isReady(after) || hasCurrentOutputs(before) != hasCurrentOutputs(after) || before.Generation != after.Generation ||
 			isReady(after) && before.Status.CurrentRun != after.Status.CurrentRun
 	}}
 }

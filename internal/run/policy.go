@@ -16,8 +16,8 @@ import (
 type Policy struct {
 	Commands []string
 	Env      proc.Env
-	// Dir is where they start, or "" for the current folder.
-	Dir string
+	// Dir, if set, gives the folder in which they start for one plan.
+	Dir func() (string, error)
 }
 
 // maxPolicyOutput is how much of what a command printed goes into reports.
@@ -34,10 +34,16 @@ func (p Policy) judge(ctx context.Context, stack string, judged *plan.Plan) (den
 	}
 	// A policy gets the sensitive values, and may well quote one.
 	sensitive := tofu.DropSensitive(document)
+	dir := ""
+	if p.Dir != nil {
+		if dir, denial = p.Dir(); denial != nil {
+			return denial
+		}
+	}
 	for _, command := range p.Commands {
 		var output bytes.Buffer
 		err := proc.Cmd{
-			Path: "/bin/sh", Args: []string{"-c", command}, Dir: p.Dir, Env: p.Env.With(proc.Env{"YUBA_STACK": stack}),
+			Path: "/bin/sh", Args: []string{"-c", command}, Dir: dir, Env: p.Env.With(proc.Env{"YUBA_STACK": stack}),
 			Stdin: bytes.NewReader(judged.Labelled(stack)), Stdout: &output, Stderr: &output,
 		}.Run(ctx)
 		if err == nil {

@@ -5,10 +5,12 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/yuba/yuba/internal/affected"
+	"github.com/yuba/yuba/internal/dag"
 	"github.com/yuba/yuba/internal/engine"
 	"github.com/yuba/yuba/internal/fsutil"
 	"github.com/yuba/yuba/internal/project"
@@ -30,12 +32,12 @@ func (r *runner) discover(ctx context.Context) error {
 		return err
 	}
 	excluded := found.Excluded("apply")
-	dirs, err := found.Order(slices.DeleteFunc(found.Inside(), func(dir string) bool { return excluded[dir] != "" }))
+	dirs, err := found.OrderAsRead(slices.DeleteFunc(found.Inside(), func(dir string) bool { return excluded[dir] != "" }))
 	if err != nil {
 		return err
 	}
-	states := map[string]string{}
-	if dirs, err = r.runnable(ctx, dirs, states); err != nil {
+	states, outside := map[string]string{}, map[string]bool{}
+	if dirs, err = r.runnable(ctx, dirs, states, outside); err != nil {
 		return err
 	}
 	if len(dirs) == 0 {
@@ -55,9 +57,15 @@ func (r *runner) discover(ctx context.Context) error {
 	for _, dir := range dirs {
 		stack := protocol.FoundStack{Path: fsutil.Rel(r.root, dir), Affected: changed == nil || changed[dir], SecretSuffix: r.secretSuffix(ctx, found.Stacks[dir])}
 		stack.State, stack.MovedFrom = states[dir], renamed[stack.Path]
+		stack.ReadsOutside, stack.Problem, stack.Outputs = outside[dir], r.problemOf(found, dir, needs), map[string][]string{}
+		stack.Affected = stack.Affected || stack.Problem != ""
+		read := found.Stacks[dir].OutputsRead()
 		for _, need := range needs[dir] {
 			if found.Stacks[dir].Reads(need, "") {
 				stack.Reads = append(stack.Reads, fsutil.Rel(r.root, need))
+				if !slices.Contains(read[need], "") {
+					stack.Outputs[fsutil.Rel(r.root, need)] = slices.Compact(slices.Sorted(slices.Values(read[need])))
+				}
 			} else {
 				stack.After = append(stack.After, fsutil.Rel(r.root, need))
 			}
@@ -68,9 +76,25 @@ func (r *runner) discover(ctx context.Context) error {
 	return nil
 }
 
+// problemOf says why a stack cannot be read. It also takes the problems of a dependency that is not run, and so cannot fail in its own name.
+func (r *runner) problemOf(found *project.Project, dir string, running dag.Graph[string]) string {
+	stack := found.Stacks[dir]
+	outside := slices.DeleteFunc(slices.Clone(stack.Needs), func(need string) bool {
+		_, runs := running[need]
+		return runs
+	})
+	problems := slices.Concat(stack.Problems, found.Problems(outside...))
+	if !problems.HasErrors() {
+		return ""
+	}
+	text := r.describe(problems)
+	return strings.ToValidUTF8(text[:min(len(text), maxError/3)], "")
+}
+
 // runnable leaves out files with nothing to run. It refuses two stacks with one state, which no
-// single runner could notice, and notes a digest of where each state is.
-func (r *runner) runnable(ctx context.Context, dirs []string, states map[string]string) ([]string, error) {
+// single runner could notice, and notes a digest of where each state is, and which stacks read more than their inputs.
+func (r *runner) runnable(ctx context.Context, dirs []string, states map[string]string, outside map[string]bool) ([]string, error) {
+	var written engine.WrittenFiles
 	var kept []string
 	owners := map[string]string{}
 	for _, dir := range dirs {
@@ -79,7 +103,7 @@ func (r *runner) runnable(ctx context.Context, dirs []string, states map[string]
 			return nil, engine.SharedState(other, dir)
 		}
 		if owners[seen.State] = dir; !seen.NoCode {
-			kept = append(kept, dir)
+			kept, outside[dir] = append(kept, dir), seen.ReadsOutside(&written)
 		}
 		if seen.State != "" {
 			states[dir] = fmt.Sprintf("%.16x", sha256.Sum256([]byte(seen.State)))

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/yuba/yuba/api/v1alpha1"
+	"github.com/yuba/yuba/internal/fsutil"
 	"github.com/yuba/yuba/internal/plan"
 	"github.com/yuba/yuba/internal/proc"
 	"github.com/yuba/yuba/internal/rollout"
@@ -16,36 +18,82 @@ import (
 // roll drives the rollout of the pod's one stack, from a saved plan or from none. A Job whose plan
 // must be approved ends at the review, and the next Job takes the rollout up from the saved plan.
 func (r *runner) roll(ctx context.Context, saved *plan.Plan) error {
-	r.worker = run.Worker{Engine: r.engine, Request: r.change()}
+	r.worker = run.Worker{Engine: r.engine, Request: r.change(), Name: fsutil.Rel(r.root, r.dir), Policy: r.policy()}
 	r.worker.Request.Keep = saved == nil
 	options := rollout.Options{Goal: rollout.ToApply, Saved: saved != nil, PlanFirst: true, Ask: saved == nil, Destroy: r.request.Destroy, MaxDestroy: -1}
-	progress, actions := rollout.Start(options, []rollout.Stack{{Dir: r.dir, Name: r.request.Stack, Saved: saved}})
-
-	first := r.carryOut(ctx, actions).(rollout.Planned)
-	if first.Err != nil {
-		return first.Err
-	}
-	if saved == nil {
-		if waits, err := r.review(ctx, first.Plan); waits || err != nil {
-			return err
+	progress, actions := rollout.Start(options, []rollout.Stack{{Dir: r.dir, Name: r.request.Stack, Saved: saved, Outdated: r.request.PlanAgain}})
+	advance := func(event rollout.Event) {
+		if ctx.Err() != nil {
+			progress.Next(rollout.Interrupted{})
 		}
+		actions = progress.Next(event)
 	}
-	return r.applying(ctx, first.Plan, func() error {
-		for event := rollout.Event(first); ; event = r.carryOut(ctx, actions) {
-			if ctx.Err() != nil {
-				progress.Next(rollout.Interrupted{})
-			}
-			if actions = progress.Next(event); progress.Done() {
-				r.carryOut(ctx, actions)
-				break
-			}
-		}
+	outcome := func() error {
+		r.carryOut(ctx, actions)
 		results, err := progress.Outcome()
 		if result := results[0]; result.IsFailure() {
 			return cmp.Or(result.Err, err, proc.ErrInterrupted)
 		}
 		return nil
+	}
+
+	// Until the stack is opened for the apply, a failure or a kill has changed nothing.
+	var latest *plan.Plan
+	for !progress.Done() && !has[rollout.Open](actions) {
+		event, err := r.prepare(ctx, actions, saved != nil)
+		if event == nil || err != nil {
+			return err
+		}
+		if planned, ok := event.(rollout.Planned); ok {
+			latest = planned.Plan
+		}
+		advance(event)
+	}
+	if progress.Done() {
+		if err := outcome(); err != nil {
+			return err
+		}
+	}
+	return r.applying(ctx, latest, func() error {
+		for !progress.Done() {
+			advance(r.carryOut(ctx, actions))
+		}
+		turn := progress.TurnOf(r.dir)
+		r.report.Effect = &v1alpha1.StepResult{Changes: turn.Changes, Outputs: turn.Changing, Unforeseen: turn.Unforeseen}
+		return outcome()
 	})
+}
+
+func has[A rollout.Action](actions []rollout.Action) bool {
+	return slices.ContainsFunc(actions, func(action rollout.Action) bool {
+		_, is := action.(A)
+		return is
+	})
+}
+
+// prepare takes a step that comes before the apply, with the scripts that go around a plan. It gives no event if the Job ends here.
+func (r *runner) prepare(ctx context.Context, actions []rollout.Action, fromSaved bool) (rollout.Event, error) {
+	again := fromSaved && has[rollout.Plan](actions)
+	if again {
+		if err := r.hook(v1alpha1.BeforePlan)(ctx); err != nil {
+			return nil, err
+		}
+		r.say("Planning again, to hold the real plan to the reviewed one")
+		r.worker.Request.Keep = true
+	}
+	event := r.carryOut(ctx, actions)
+	planned, isPlan := event.(rollout.Planned)
+	switch {
+	case !isPlan || planned.Err != nil:
+		return event, planned.Err
+	case !fromSaved:
+		if stop, err := r.review(ctx, planned); stop || err != nil {
+			return nil, err
+		}
+	case again && planned.Denial == nil:
+		return event, r.hook(v1alpha1.AfterPlan)(ctx)
+	}
+	return event, nil
 }
 
 // carryOut returns the event of the one step among the actions, or nil.
@@ -61,6 +109,10 @@ func (r *runner) carryOut(ctx context.Context, actions []rollout.Action) (event 
 		case rollout.Ask:
 			event = rollout.Answered{On: action.On, Err: r.reviewAgain(action.Plan)}
 		case rollout.Step:
+			if planning, ok := action.(rollout.Plan); ok {
+				planning.After = r.request.After // This rollout has one stack, and knows of none upstream.
+				action = planning
+			}
 			_ = r.despiteDeadLock(ctx, func() error {
 				switch event = r.worker.Do(ctx, action); event := event.(type) {
 				case rollout.Planned:
@@ -82,7 +134,8 @@ func (r *runner) reviewAgain(p *plan.Plan) error {
 		return rollout.ErrDeclined
 	}
 	summary.Digest = r.report.Plan.Digest
-	r.report.Plan = summary
+	r.report.Plan, r.report.Destroys = summary, nil
+	r.keepPlan(p, summary)
 	return nil
 }
 

@@ -41,7 +41,12 @@ func (r *runner) checkout(ctx context.Context) (err error) {
 		return os.MkdirAll(r.root, 0o755)
 	}
 	r.say("Fetching %s at %s", git.URL, r.request.Revision)
-	if err := r.repository().Checkout(ctx, r.root, r.request.Revision); err != nil {
+	if r.request.Preview != nil {
+		err = r.checkoutMerge(ctx)
+	} else {
+		err = r.repository().Checkout(ctx, r.root, r.request.Revision)
+	}
+	if err != nil {
 		return err
 	}
 	for _, path := range append(slices.Sorted(maps.Keys(r.request.Inputs.Dependencies)), git.Path) {

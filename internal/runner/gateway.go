@@ -23,7 +23,7 @@ func (r *runner) gatewayURL() string {
 // openGateway serves the state's Secret to the kubernetes backend, and returns that backend's settings.
 func (r *runner) openGateway() (_ map[string]any, err error) {
 	state, namespace := r.request.Inputs.StateSecret, r.request.Namespace
-	if r.gateway, err = gateway.New(r.Cluster, namespace, *state, false); err != nil {
+	if r.gateway, err = gateway.New(r.Cluster, namespace, *state, r.request.Preview != nil); err != nil {
 		return nil, err
 	}
 	listener, err := net.Listen("tcp", r.StateAddress)

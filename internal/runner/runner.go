@@ -16,8 +16,10 @@ import (
 
 	"github.com/yuba/yuba/api/v1alpha1"
 	"github.com/yuba/yuba/internal/engine"
+	"github.com/yuba/yuba/internal/plan"
 	"github.com/yuba/yuba/internal/proc"
 	"github.com/yuba/yuba/internal/redact"
+	"github.com/yuba/yuba/internal/rollout"
 	"github.com/yuba/yuba/internal/run"
 	"github.com/yuba/yuba/internal/runner/gateway"
 	"github.com/yuba/yuba/internal/runner/protocol"
@@ -58,6 +60,10 @@ type runner struct {
 	warning         string
 	// extraEnv is what has been added to Env, which the scripts in other containers need too.
 	extraEnv proc.Env
+	// podEnv is Env as it was before any of that.
+	podEnv proc.Env
+	// upstream holds the plans of the dependencies that are yet to be applied, by folder.
+	upstream map[string]*plan.Plan
 	// root is the top of the source, dir the stack's folder, and tofuDir where tofu runs.
 	root, dir, tofuDir string
 	// usesSecret says that the state is in the Secret that the controller made.
@@ -71,7 +77,7 @@ type runner struct {
 
 // Run carries out the mounted request. When ctx ends, tofu is interrupted and what it did is still saved.
 func Run(ctx context.Context, options Options) error {
-	r := &runner{Options: options, root: filepath.Join(options.WorkDir, "source"), extraEnv: proc.Env{}}
+	r := &runner{Options: options, root: filepath.Join(options.WorkDir, "source"), extraEnv: proc.Env{}, podEnv: options.Env}
 	r.Env = r.Env.With(map[string]string{"TF_IN_AUTOMATION": "1", "CHECKPOINT_DISABLE": "1"})
 	encoded, err := os.ReadFile(filepath.Join(options.RequestDir, protocol.RequestKey))
 	if err == nil {
@@ -155,6 +161,8 @@ func (r *runner) finish(ctx context.Context, failure error) error {
 		if ctx.Err() != nil {
 			r.report.Reason = v1alpha1.ReasonInterrupted
 			text = "The pod was told to stop: it was evicted or deleted, or spec.timeout ran out. " + text
+		} else if errors.Is(failure, rollout.ErrBeyondReview) {
+			r.report.Reason, text = v1alpha1.ReasonBeyondReview, strings.TrimSuffix(text, "\nMake a new plan")
 		} else if lock := lockIn(failure); lock.Who != "" {
 			r.report.Reason, text = v1alpha1.ReasonStateLocked, r.secrets.String("The state is locked by "+lock.Who+" (lock "+lock.ID+").")
 		}

@@ -4,24 +4,32 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/yuba/yuba/api/v1alpha1"
 	"github.com/yuba/yuba/internal/engine"
 	"github.com/yuba/yuba/internal/plan"
+	"github.com/yuba/yuba/internal/rollout"
 	"github.com/yuba/yuba/internal/runner/protocol"
 	"github.com/yuba/yuba/internal/tofu"
 )
 
 const (
 	maxListedChanges = 100
+	maxDestroys      = 4000
 	maxPlanText      = 900 << 10
 )
 
 // command is the engine's request for a tofu command.
 func (r *runner) command(name string, args ...string) engine.Request {
-	return engine.Request{Dir: r.dir, Command: name, Args: args, Stdout: r.Log, Stderr: r.Log}
+	request := engine.Request{Dir: r.dir, Command: name, Args: args, Stdout: r.Log, Stderr: r.Log}
+	if len(r.upstream) > 0 {
+		request.Planned = r.plannedUpstream
+	}
+	if r.request.Preview != nil && (name == "init" || name == "apply") {
+		request.Args = append(request.Args, "-lock=false")
+	}
+	return request
 }
 
 // change is the request for what this Run is about.
@@ -53,7 +61,18 @@ func (r *runner) initialise(ctx context.Context) error {
 }
 
 func (r *runner) planStep(ctx context.Context) error {
-	if err := inOrder(ctx, r.checkout, r.fetchRest, r.initialise, r.stampCopies, r.restoreState, r.hook(v1alpha1.BeforePlan)); err != nil {
+	if err := inOrder(ctx, r.checkout, r.readUpstream, r.fetchRest); err != nil {
+		return err
+	}
+	err := r.initialise(ctx)
+	if deferred := engine.Deferral(r.dir, err); deferred != nil && len(r.upstream) > 0 {
+		r.warning = r.request.Warning
+		_, err = r.review(ctx, rollout.Planned{Plan: deferred})
+		return err
+	} else if err != nil {
+		return err
+	}
+	if err := inOrder(ctx, r.stampCopies, r.restoreState, r.hook(v1alpha1.BeforePlan)); err != nil {
 		return err
 	}
 	warning, err := r.checkState(ctx)
@@ -66,31 +85,47 @@ func (r *runner) planStep(ctx context.Context) error {
 }
 
 // review reports a plan. If that must be approved, it stores it for the Job that will apply it.
-func (r *runner) review(ctx context.Context, p *plan.Plan) (waits bool, err error) {
-	if p.Kind != plan.Exact {
+func (r *runner) review(ctx context.Context, planned rollout.Planned) (stop bool, err error) {
+	p := planned.Plan
+	if p.Kind != plan.Exact && len(r.request.After) == 0 {
 		return false, fmt.Errorf("the plan cannot be applied: %s", p.Note)
 	}
 	summary := summarise(p, r.secrets.String)
 	r.keepPlan(p, summary)
 	summary.Warning = r.warning
-	if err := r.hook(v1alpha1.AfterPlan)(ctx); err != nil {
-		return false, err
+	if planned.Denial != nil {
+		summary.Policy, r.report.Denial = v1alpha1.PolicyDenied, r.secrets.String(planned.Denial.Error())
+		r.say("A policy denied the plan")
+	} else if r.request.Inputs.Policy != nil && p.HasChanges && p.Kind != plan.Deferred {
+		summary.Policy = v1alpha1.PolicyPassed
 	}
-	waits = protocol.NeedsApproval(r.request.Approval, summary)
-	bundle, err := r.pack(waits)
+	// Tofu cannot open a plan that is not exact, so the scripts get the one that takes its place.
+	if p.Kind == plan.Exact {
+		if err := r.hook(v1alpha1.AfterPlan)(ctx); err != nil {
+			return false, err
+		}
+	}
+	never := planned.Denial != nil || r.request.Preview != nil || p.Kind == plan.Deferred
+	waits := !never && (len(r.request.After) > 0 || protocol.NeedsApproval(r.request.Approval, summary))
+	content := []byte(p.Note)
+	if p.Kind != plan.Deferred {
+		content, err = r.pack(waits)
+	}
+	if err == nil && waits {
+		err = r.api.store(ctx, protocol.PlanParts, content)
+	}
+	if err == nil && r.request.InChange && (waits || never) {
+		hasResources := r.request.State.Resources > 0 || r.report.Contents != nil && r.report.Contents.Resources > 0
+		r.report.Effect = &v1alpha1.StepResult{Changes: p.HasChanges, Outputs: p.Changing, ReadsOutside: p.ReadsOutside, Unforeseen: p.Kind == plan.Deferred && hasResources}
+		r.report.Planned, err = r.forDownstream(p)
+	}
 	if err != nil {
 		return false, err
 	}
-	if summary.Digest = digestOf(bundle); !waits {
-		r.report.Plan = summary
-		return false, nil
+	if summary.Digest, r.report.Plan = digestOf(content), summary; waits {
+		r.say("Plan %s awaits approval", summary.Digest)
 	}
-	if err := r.api.store(ctx, protocol.PlanParts, bundle); err != nil {
-		return false, err
-	}
-	r.report.Plan = summary
-	r.say("Plan %s awaits approval", summary.Digest)
-	return true, nil
+	return waits || never, nil
 }
 
 // keepPlan reports a plan's text. The log gets no values, since the view role may read it.
@@ -100,6 +135,11 @@ func (r *runner) keepPlan(p *plan.Plan, summary *v1alpha1.Plan) {
 	}
 	if text := r.report.PlanText; len(text) > maxPlanText {
 		r.report.PlanText = strings.ToValidUTF8(text[:maxPlanText], "") + "\n\nThe rest of the plan is too long to keep."
+	}
+	for _, change := range p.Changes {
+		if protocol.Destroys(change.Actions) && len(r.report.Destroys) < maxDestroys {
+			r.report.Destroys = append(r.report.Destroys, v1alpha1.Change{Address: r.secrets.String(change.Address), Actions: change.Actions})
+		}
 	}
 	r.say("Plan: %s", summary.Summary)
 	for _, change := range summary.Changes {
@@ -134,7 +174,7 @@ func summarise(p *plan.Plan, hide func(string) string) *v1alpha1.Plan {
 		listed := v1alpha1.Change{Address: hide(change.Address), Actions: change.Verbs()}
 		if change.Action() == "read" {
 			continue
-		} else if slices.Contains(change.Actions, "forget") || slices.Contains(change.Actions, "delete") {
+		} else if protocol.Destroys(change.Actions) {
 			destructive = append(destructive, listed)
 		} else {
 			others = append(others, listed)
@@ -143,7 +183,10 @@ func summarise(p *plan.Plan, hide func(string) string) *v1alpha1.Plan {
 	all := append(destructive, others...)
 	summary.Changes = all[:min(len(all), maxListedChanges)]
 	summary.ChangesOmitted = int32(len(all) - len(summary.Changes))
+	summary.Kind, summary.Cause = planKinds[p.Kind], hide(p.Note)
 	switch {
+	case p.Kind == plan.Deferred:
+		summary.Summary = "deferred"
 	case !p.HasChanges:
 		summary.Summary = "no changes"
 	case len(all) == 0:

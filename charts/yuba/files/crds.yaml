@@ -5917,6 +5917,11 @@ spec:
                 - number
                 - revision
                 type: object
+              failures:
+                description: Failures counts the Changes that have failed in a row
+                  on the same inputs.
+                format: int32
+                type: integer
               lastChange:
                 type: string
               observedGeneration:
@@ -6281,7 +6286,8 @@ spec:
                           type: string
                         unforeseen:
                           description: Unforeseen says that the apply may have changed
-                            what no plan downstream could foresee.
+                            what no plan downstream could foresee, or that a stack
+                            with resources was deferred.
                           type: boolean
                       type: object
                     attempt:
@@ -6467,7 +6473,8 @@ spec:
                           type: string
                         unforeseen:
                           description: Unforeseen says that the apply may have changed
-                            what no plan downstream could foresee.
+                            what no plan downstream could foresee, or that a stack
+                            with resources was deferred.
                           type: boolean
                       type: object
                     readsOutside:
@@ -6805,7 +6812,8 @@ spec:
                     type: string
                   unforeseen:
                     description: Unforeseen says that the apply may have changed what
-                      no plan downstream could foresee.
+                      no plan downstream could foresee, or that a stack with resources
+                      was deferred.
                     type: boolean
                 type: object
               finishedAt:
@@ -6921,6 +6929,10 @@ spec:
                 - hasChanges
                 - summary
                 type: object
+              plannedAt:
+                description: PlannedAt is when the plan began to await approval.
+                format: date-time
+                type: string
               pod:
                 description: Pod is that Job's pod.
                 type: string
@@ -10140,25 +10152,23 @@ spec:
                 format: int32
                 type: integer
               inputs:
-                description: Inputs is how a Project's Stack stands with its present
-                  inputs. It is absent while one of them is missing.
+                description: Inputs is how the Stack stands with its present inputs.
                 properties:
                   digest:
                     description: Digest identifies the inputs, with the outputs that
                       the dependencies have now.
                     type: string
-                  due:
-                    type: boolean
                   for:
-                    description: For identifies the annotations that went into it,
-                      as observedGeneration does the spec.
+                    description: For identifies the spec and the annotations that
+                      were looked at.
+                    type: string
+                  held:
+                    description: Held says why no Run can start.
                     type: string
                   pending:
-                    description: Pending says that they are not applied, and Due that
-                      no pause after a failure holds them back.
+                    description: Pending says that the inputs are not applied.
                     type: boolean
                 required:
-                - digest
                 - for
                 type: object
               lastRun:
@@ -10196,7 +10206,7 @@ spec:
                     type: string
                   stillApplied:
                     description: StillApplied identifies the inputs that stay applied,
-                      when a drift check or a Change's Run was given up unapplied.
+                      when the Run was a drift check that changed nothing.
                     type: string
                 required:
                 - finishedAt
@@ -10237,6 +10247,9 @@ spec:
                     description: PlanAgain has the apply make a new plan first, and
                       hold it to the approved one.
                     type: boolean
+                  run:
+                    description: Run carries the order out. The Stack names it.
+                    type: string
                   upstream:
                     description: Upstream are the plans of the dependencies that are
                       yet to be applied.
@@ -10246,8 +10259,8 @@ spec:
                         name:
                           type: string
                         path:
-                          description: Path is the dependency's folder, and Name that
-                            of its Run.
+                          description: Path is the dependency's folder, and Name is
+                            its plan's textName.
                           type: string
                       required:
                       - name

@@ -238,9 +238,18 @@ func (c *cluster) destroysWithRotatedCredentials() {
 // search moves a Project to a commit, which is pinned so that no git server is asked, and ends the Job that finds its stacks.
 func (c *cluster) search(project string, number int, stacks ...protocol.FoundStack) {
 	c.Helper()
+	c.searchWith(project, number, "{approval: Auto}", stacks...)
+}
+
+func (c *cluster) searchWith(project string, number int, template string, stacks ...protocol.FoundStack) {
+	c.Helper()
 	c.apply(fmt.Sprintf(`{apiVersion: yuba.dev/v1alpha1, kind: Project, metadata: {name: %s},
-spec: {source: {git: {url: "https://example.invalid/live", commit: %q}}, template: {approval: Auto}}}`, project, commit(number)))
-	job := fmt.Sprint(project, "-find-", number)
+spec: {source: {git: {url: "https://example.invalid/live", commit: %q}}, template: %s}}`, project, commit(number), template))
+	c.endSearch(fmt.Sprint(project, "-find-", number), stacks)
+}
+
+func (c *cluster) endSearch(job string, stacks []protocol.FoundStack) {
+	c.Helper()
 	request := c.requestOf(job)
 	c.finish(job, func(report *protocol.Report) {
 		*report = protocol.Report{Pod: report.Pod, Finished: true, Source: *request.Inputs.Git, Base: request.Base, Stacks: stacks}
@@ -264,17 +273,15 @@ func (c *cluster) appliesARevert() {
 	c.finish("live-a-1-plan")
 	c.stackIs("live-a", v1alpha1.ReasonApplied)
 	c.search("live", 2, protocol.FoundStack{Path: "a", Affected: true}, protocol.FoundStack{Path: "taken", After: []string{"a"}, Affected: true})
-	c.finish("live-a-2-plan")
-	c.stackIs("live-a", v1alpha1.ReasonApplied)
 	c.projectSays("live", "is taken")
 	// The third commit is the same as the first, with which it is compared.
 	c.search("live", 3, protocol.FoundStack{Path: "a"})
-	c.finish("live-a-3-plan")
+	c.finish("live-a-2-plan")
 	c.projectSays("live", "applied at "+commit(3)[:12])
 
 	c.search("live", 4, protocol.FoundStack{Path: "a"})
 	c.projectSays("live", "applied at "+commit(4)[:12])
-	if status := c.stackIs("live-a", v1alpha1.ReasonApplied).Status; status.RunCount != 3 || status.AppliedRevision != commit(3) {
+	if status := c.stackIs("live-a", v1alpha1.ReasonApplied).Status; status.RunCount != 2 || status.AppliedRevision != commit(3) {
 		c.Errorf("%d Runs, and the last applied %s", status.RunCount, status.AppliedRevision)
 	}
 }
@@ -283,7 +290,7 @@ func (c *cluster) brakesPastATakenName() {
 	c.applyStack("held-taken", "suspend: true")
 	c.search("held", 1, protocol.FoundStack{Path: "a", Affected: true})
 	c.finish("held-a-1-plan")
-	c.stackIs("held-a", v1alpha1.ReasonApplied)
+	c.projectSays("held", "applied at")
 	c.search("held", 2, protocol.FoundStack{Path: "taken", Affected: true}, protocol.FoundStack{Path: "a", After: []string{"taken"}})
 	c.projectSays("held", "is taken")
 	c.kubectl("patch", "project", "held", "--type", "merge", "--patch", `{"spec": {"suspend": true, "template": {"approval": "Manual"}}}`)

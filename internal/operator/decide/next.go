@@ -19,21 +19,33 @@ type Wanted struct {
 	InputsDigest  string
 	Approval      v1alpha1.Approval
 	DriftInterval time.Duration
+	// OwnDigest leaves out the dependencies' outputs, which move on in the course of a Change.
+	OwnDigest         string
+	RequiredApprovals int32
+}
+
+// IsApplied reports whether a Stack's last Run left the inputs with a digest applied.
+func IsApplied(status *v1alpha1.StackStatus, digest string) bool {
+	last := status.LastRun
+	return last != nil && last.InputsDigest == digest && last.Operation == v1alpha1.OperationApply && (last.Phase == v1alpha1.PhaseSucceeded || last.StillApplied == digest)
 }
 
 // Next says whether a Stack that has no Run under way needs one. Without a trigger, wait is the
 // time until it will, or zero if it never will on these inputs.
 func Next(status *v1alpha1.StackStatus, wanted Wanted, now time.Time) (trigger v1alpha1.Trigger, wait time.Duration) {
-	last := status.LastRun
+	last, applied := status.LastRun, IsApplied(status, wanted.InputsDigest)
+	givenUp := last != nil && last.Phase == v1alpha1.PhaseSuperseded && last.Reason != v1alpha1.ReasonRejected
 	switch {
-	case last == nil || last.InputsDigest != wanted.InputsDigest || last.Operation != wanted.Operation || last.Phase == v1alpha1.PhaseSuperseded:
+	case last == nil || last.InputsDigest != wanted.InputsDigest || last.Operation != wanted.Operation || givenUp && !applied:
 		if wanted.Operation == v1alpha1.OperationDestroy {
 			return v1alpha1.TriggerDeletion, 0
 		}
 		return v1alpha1.TriggerChange, 0
 	case last.Phase == v1alpha1.PhaseFailed:
 		trigger, wait = v1alpha1.TriggerRetry, Backoff(status.Failures)
-	case wanted.DriftInterval > 0 && wanted.Operation == v1alpha1.OperationApply:
+	case wanted.DriftInterval > 0 && givenUp:
+		return v1alpha1.TriggerDrift, 0
+	case wanted.DriftInterval > 0 && applied:
 		trigger, wait = v1alpha1.TriggerDrift, wanted.DriftInterval
 	default:
 		return "", 0
@@ -51,12 +63,36 @@ func Backoff(failures int32) time.Duration {
 
 // Outdated reports whether a Run is for something other than what is wanted now.
 func Outdated(run *v1alpha1.Run, wanted Wanted) bool {
-	return run.Spec.InputsDigest != wanted.InputsDigest || run.Spec.Operation != wanted.Operation || run.Spec.Approval != wanted.Approval
+	digest := wanted.InputsDigest
+	if run.Spec.Change != "" {
+		digest = wanted.OwnDigest
+	}
+	return run.Spec.InputsDigest != digest || run.Spec.Operation != wanted.Operation ||
+		run.Spec.Approval != wanted.Approval || max(1, run.Spec.RequiredApprovals) != max(1, wanted.RequiredApprovals)
 }
 
-// Approved reports whether a Run's own plan has been approved.
-func Approved(run *v1alpha1.Run) bool {
-	return run.Status.Plan != nil && run.Spec.ApprovedDigest != "" && run.Spec.ApprovedDigest == run.Status.Plan.Digest
+// Approved reports whether a Run's own plan has been approved: by its Change's order if it has a Change, and
+// otherwise by its digest alone, which is enough for one person.
+func Approved(run *v1alpha1.Run, order *v1alpha1.Order) bool {
+	digest := run.Spec.ApprovedDigest
+	if run.Spec.Change != "" || run.Spec.RequiredApprovals > 1 {
+		if digest = ""; order != nil && order.Change == run.Spec.Change {
+			digest = order.ApprovedDigest
+		}
+	}
+	return run.Status.Plan != nil && digest != "" && digest == run.Status.Plan.Digest
+}
+
+// minDriftWait leaves time to approve a plan, however often drift is checked.
+const minDriftWait = time.Minute
+
+// DriftExpiry is when a drift check's plan that nobody has approved gives way to the next check. It is zero for any other plan.
+func DriftExpiry(run *v1alpha1.Run, interval time.Duration) time.Time {
+	undecided := run.Status.Phase == v1alpha1.PhaseAwaitingApproval && run.Spec.ApprovedDigest == "" && len(run.Spec.Approvals) == 0 && run.Spec.Rejection == nil
+	if run.Spec.Trigger != v1alpha1.TriggerDrift || !undecided || interval == 0 {
+		return time.Time{}
+	}
+	return cmp.Or(run.Status.PlannedAt, &run.CreationTimestamp).Add(max(interval, minDriftWait))
 }
 
 // Expired lists the finished Runs that are beyond the history limits. The newest never is.

@@ -105,7 +105,7 @@ func describe(stack *v1alpha1.Stack, project *v1alpha1.Project, revision string,
 	}
 	metav1.SetMetaDataLabel(&stack.ObjectMeta, v1alpha1.LabelProject, project.Name)
 	delete(stack.Labels, v1alpha1.LabelVanished)
-	spec := project.Spec.DeepCopy()
+	spec, before := project.Spec.DeepCopy(), stack.Spec
 	stack.Spec = v1alpha1.StackSpec{
 		Source:         v1alpha1.Source{Git: &v1alpha1.GitSource{URL: spec.Source.Git.URL, Commit: revision, Path: v1alpha1.RelativePath(found.Path)}},
 		GitCredentials: spec.GitCredentials, Settings: spec.Template,
@@ -115,6 +115,12 @@ func describe(stack *v1alpha1.Stack, project *v1alpha1.Project, revision string,
 	Suspend(stack, spec.Suspend)
 	if backend := stack.Spec.Backend; backend != nil && len(backend.Config) > 0 {
 		return fmt.Errorf("spec.template.backend.config would give every stack the same state. Remove it, or use remote_state in the repository")
+	}
+	if delete(stack.Annotations, AnnotationProblem); found.Problem != "" {
+		// What could not be read is taken to be as it was.
+		stack.Annotations[AnnotationProblem] = found.Problem
+		stack.Spec.Backend, stack.Spec.DependsOn = cmp.Or(before.Backend, stack.Spec.Backend), before.DependsOn
+		return nil
 	}
 	if found.SecretSuffix != "" {
 		stack.Spec.Backend = &v1alpha1.Backend{Type: "kubernetes", Config: map[string]apiextensionsv1.JSON{"secret_suffix": {Raw: []byte(strconv.Quote(found.SecretSuffix))}}}
@@ -126,7 +132,7 @@ func describe(stack *v1alpha1.Stack, project *v1alpha1.Project, revision string,
 		}
 		dependency := v1alpha1.Dependency{Name: names[folder]}
 		if slices.Contains(found.Reads, folder) {
-			dependency.Path = v1alpha1.RelativePath(folder)
+			dependency.Path, dependency.Outputs = v1alpha1.RelativePath(folder), found.Outputs[folder]
 		}
 		stack.Spec.DependsOn = append(stack.Spec.DependsOn, dependency)
 	}
@@ -135,6 +141,9 @@ func describe(stack *v1alpha1.Stack, project *v1alpha1.Project, revision string,
 
 // AnnotationProjectRerun passes a Project's rerun annotation to its Stacks, leaving theirs to users.
 const AnnotationProjectRerun = "yuba.dev/project-rerun"
+
+// AnnotationProblem says why the files of a Project's Stack cannot be read.
+const AnnotationProblem = "yuba.dev/problem"
 
 // Dependencies names the Stacks that a spec waits for, sorted.
 func Dependencies(spec *v1alpha1.StackSpec) []string {

@@ -23,7 +23,7 @@ const (
 func Record(status *v1alpha1.StackStatus, run *v1alpha1.Run, report *protocol.Report, rescued []string) {
 	record := &v1alpha1.RunRecord{
 		Name: run.Name, Operation: run.Spec.Operation, Phase: run.Status.Phase,
-		InputsDigest: run.Spec.InputsDigest, FinishedAt: *cmp.Or(run.Status.FinishedAt, &run.CreationTimestamp),
+		InputsDigest: cmp.Or(run.Status.InputsDigest, run.Spec.InputsDigest), FinishedAt: *cmp.Or(run.Status.FinishedAt, &run.CreationTimestamp),
 	}
 	if outcome := meta.FindStatusCondition(run.Status.Conditions, v1alpha1.ConditionSucceeded); outcome != nil {
 		record.Reason, record.Message = outcome.Reason, outcome.Message
@@ -38,6 +38,9 @@ func Record(status *v1alpha1.StackStatus, run *v1alpha1.Run, report *protocol.Re
 	if report == nil {
 		// Without its report, a lost runner must be taken to have been applying.
 		report = &protocol.Report{Applying: record.Reason == v1alpha1.ReasonRunnerLost}
+	}
+	if run.Spec.Trigger == v1alpha1.TriggerDrift && !report.Applying {
+		record.StillApplied = record.InputsDigest
 	}
 	if report.Restored || run.Status.Plan != nil {
 		Restored(status)

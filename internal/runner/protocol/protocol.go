@@ -67,8 +67,6 @@ type Request struct {
 	// Command is set for StepCommand, whose parts go with PartsOwner.
 	Command    *Command
 	PartsOwner []metav1.OwnerReference
-	// Mirror is the folder of providers that the operator offers, or empty.
-	Mirror string
 	// Secrets are the values to hide.
 	Secrets []string
 	// State is the state as the last apply left it.
@@ -81,6 +79,13 @@ type Request struct {
 	RescuedParts int
 	// Base is the commit with which a discovery compares Revision.
 	Base string
+	// InChange marks a Job of a Change. Upstream and After are as in its order, the former by folder.
+	InChange bool
+	Upstream map[string]*Planned
+	After    []string
+	// PlanAgain has an apply make a new plan first, and hold it to the stored one.
+	PlanAgain bool
+	Preview   *Preview
 }
 
 // Inputs is a Stack's spec with its references resolved.
@@ -96,6 +101,7 @@ type Inputs struct {
 	// StateSecret is absent when Backend keeps the state elsewhere.
 	StateSecret *StateSecret `json:",omitempty"`
 	Scripts     []Script     `json:",omitempty"`
+	Policy      *Policy      `json:",omitempty"`
 }
 
 // Git is a folder of a repository. The commit is the request's Revision.
@@ -148,6 +154,12 @@ type Report struct {
 	Pod      string
 	Plan     *v1alpha1.Plan
 	PlanText string
+	// Destroys and Denial are as in a PlanText.
+	Destroys []v1alpha1.Change
+	Denial   string
+	// Effect and Planned are what a Change needs to know of the plan. An apply replaces Effect with its own.
+	Effect  *v1alpha1.StepResult
+	Planned *Planned
 	// Restored says that the rescued state is back in the backend.
 	Restored bool
 	// Applying is written before anything is changed.
@@ -182,6 +194,12 @@ type FoundStack struct {
 	// Reads are the stacks whose outputs it takes, and After those that only go first.
 	Reads, After []string
 	Affected     bool
+	// Outputs names those that it takes from each of Reads. It has no entry for one that it takes whole.
+	Outputs map[string][]string `json:",omitempty"`
+	// ReadsOutside says that it may read what those upstream write, other than through outputs.
+	ReadsOutside bool `json:",omitempty"`
+	// Problem is why its files cannot be read, in which case the rest may be incomplete.
+	Problem string `json:",omitempty"`
 	// SecretSuffix is set when its remote_state is a Secret in the Project's namespace.
 	SecretSuffix string
 	// State is a digest of where its state is, or empty if that cannot be told.
