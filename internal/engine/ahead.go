@@ -112,11 +112,14 @@ func hasPlanHooks(stack *config.Stack) bool {
 // generated files may wait for those, since a state or source that was chosen by old outputs would stay chosen.
 func (e *Engine) planOnlyReads(stack *config.Stack) bool {
 	return e.options.AuthCommand == "" && !e.options.Verbose && !stack.Reads.Commands && !hasPlanHooks(stack) &&
-		!slices.ContainsFunc(stack.Unknowns, func(unknown config.Unknown) bool { return !strings.HasPrefix(unknown.Setting, "generate") })
+		!slices.ContainsFunc(stack.Unknowns, func(unknown config.Unknown) bool {
+			return !strings.HasPrefix(unknown.Setting, "generate") && unknown.Setting != "inputs"
+		})
 }
 
+// mayRunPrograms also counts the flags by which tofu itself writes a file.
 func (s *Session) mayRunPrograms() bool {
-	return s.Config.Reads.Commands || hasPlanHooks(s.Config) || s.Code.MayRunPrograms()
+	return len(s.args.Only("generate-config-out", "json-into")) > 0 || s.Config.Reads.Commands || hasPlanHooks(s.Config) || s.Code.MayRunPrograms()
 }
 
 // checkConfigAhead comes before anything is run or written.
