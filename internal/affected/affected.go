@@ -68,6 +68,9 @@ type Stack struct {
 	Reasons []Reason `json:"reasons"`
 	// Note gives a reason that is no changed file.
 	Note string `json:"note,omitempty"`
+	// Commit has a stack that is deleted, and MovedTo is where moves.hcl says that it went.
+	Commit  string `json:"-"`
+	MovedTo string `json:"moved_to,omitempty"`
 }
 
 // Result is the answer to what changed.
@@ -80,6 +83,8 @@ type Result struct {
 
 	// NotOnDisk says that files which git tracks differ from those of Head.
 	NotOnDisk bool `json:"-"`
+	// StatesAreRead is for the caller to set, if it tells what deleted stacks have left behind.
+	StatesAreRead bool `json:"-"`
 
 	// order and needs cover all stacks, by Path.
 	order    []string
@@ -114,7 +119,7 @@ func (p Project) Changed(ctx context.Context, between Range) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	deleted := newer.buryAll(changes.older)
+	deleted := newer.buryAll(changes.older, base)
 	result, err := newer.choose(ctx, func(f *footprint) Stack { return Stack{Status: Changed, Reasons: newer.reasons(f, changes)} })
 	if err != nil {
 		return nil, err
@@ -179,7 +184,7 @@ func (r *Result) AddDependents() {
 			r.Stacks = append(r.Stacks, stack)
 		} else if reached[path] {
 			causes := slices.DeleteFunc(slices.Clone(r.needs[path]), func(need string) bool { return !reached[need] })
-			r.Stacks = append(r.Stacks, Stack{filepath.Join(r.dir, path), path, Dependent, []Reason{}, "depends on " + strings.Join(causes, ", ")})
+			r.Stacks = append(r.Stacks, Stack{Dir: filepath.Join(r.dir, path), Path: path, Status: Dependent, Reasons: []Reason{}, Note: "depends on " + strings.Join(causes, ", ")})
 		}
 	}
 	r.Stacks = append(r.Stacks, deleted...)
@@ -189,11 +194,10 @@ func (r *Result) AddDependents() {
 func (r *Result) Warnings() []string {
 	warnings := slices.Clone(r.warnings)
 	for _, stack := range r.Stacks {
-		switch stack.Status {
-		case Deleted:
-			warnings = append(warnings, stack.Path+" was deleted or renamed. Its state is left behind, and yuba destroys nothing unasked: "+
-				"move the state to the new path, or run `yuba destroy` there from a commit that still has the stack.")
-		case Unreadable:
+		switch {
+		case stack.Status == Deleted && stack.MovedTo == "" && !r.StatesAreRead:
+			warnings = append(warnings, stack.Path+" was deleted or renamed, and its state is left behind. `yuba plan` with the same range tells whether that holds resources.")
+		case stack.Status == Unreadable:
 			warnings = append(warnings, stack.Path+" is selected because it "+stack.Note)
 		}
 	}

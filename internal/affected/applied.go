@@ -1,6 +1,7 @@
 package affected
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -10,7 +11,7 @@ import (
 
 	"github.com/yuba/yuba/internal/fsutil"
 	"github.com/yuba/yuba/internal/git"
-	"github.com/yuba/yuba/internal/module"
+	"github.com/yuba/yuba/internal/project"
 )
 
 // SinceApplied compares each stack with the commit at which it was last applied. It refuses a
@@ -68,12 +69,12 @@ func (l *Ledger) changesSince(ctx context.Context, p Project, t *tree, toApply b
 	for _, key := range slices.Sorted(maps.Keys(l.before.Stacks)) {
 		dir, e := filepath.Join(l.repo.Root, key), l.before.Stacks[key]
 		// A plain OpenTofu folder is a stack only to a run that starts there.
-		if !fsutil.Within(t.dir, dir) || t.stacks[dir] == nil && module.HasCode(dir) {
+		if !fsutil.Within(t.dir, dir) || t.stacks[dir] == nil && project.HasOwnCode(dir) {
 			continue
 		}
 		commits[e.Commit], commits[e.Unfinished] = t.spell(dir), t.spell(dir)
 		if t.stacks[dir] == nil {
-			deleted, l.deleted = append(deleted, t.bury(t.spell(dir))), append(l.deleted, dir)
+			deleted, l.deleted = append(deleted, t.bury(t.spell(dir), cmp.Or(e.Unfinished, e.Commit, l.head))), append(l.deleted, dir)
 		}
 	}
 	delete(commits, "")

@@ -63,6 +63,9 @@ func (l *Ledger) Finish(ctx context.Context, job run.Job, report *run.Report) er
 	}
 	var applied []string
 	for _, result := range report.Results {
+		if result.Removed {
+			continue
+		}
 		if results[result.Dir] = result; result.Touched {
 			applied = append(applied, result.Dir)
 		}
@@ -96,7 +99,11 @@ func (l *Ledger) Finish(ctx context.Context, job run.Job, report *run.Report) er
 		next.Stacks[l.key(dir)] = e
 	}
 	for _, dir := range l.deleted {
-		delete(next.Stacks, l.key(dir))
+		// It stays on record, and so in every report, for as long as its state holds resources.
+		left := slices.ContainsFunc(job.Removed, func(r run.Removed) bool { return r.Dir == dir })
+		if !left || slices.ContainsFunc(report.Results, func(r *rollout.Result) bool { return r.Dir == dir && succeeded(r) }) {
+			delete(next.Stacks, l.key(dir))
+		}
 	}
 	return l.write(ctx, next, "Apply")
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/yuba/yuba/internal/fsutil"
 	"github.com/yuba/yuba/internal/git"
 	"github.com/yuba/yuba/internal/module"
+	"github.com/yuba/yuba/internal/moves"
 	"github.com/yuba/yuba/internal/project"
 )
 
@@ -141,22 +142,29 @@ func (t *tree) owner(path string) string {
 }
 
 // buryAll lists the stacks that only the older tree has, which may be nil.
-func (t *tree) buryAll(older *tree) (gone []Stack) {
+func (t *tree) buryAll(older *tree, commit string) (gone []Stack) {
 	if older == nil {
 		return nil
 	}
 	for _, path := range older.order {
 		if _, remains := t.needs[path]; !remains && older.stacks[filepath.Join(older.dir, path)].File != "" {
-			gone = append(gone, t.bury(path))
+			gone = append(gone, t.bury(path, commit))
 		}
 	}
 	return gone
 }
 
 // bury notes a stack that is gone, so that its files do not count for a stack around it.
-func (t *tree) bury(path string) Stack {
+func (t *tree) bury(path, commit string) Stack {
 	t.stacks[filepath.Join(t.dir, path)] = nil
-	return Stack{Dir: filepath.Join(t.checkout, path), Path: path, Status: Deleted, Reasons: []Reason{}, Note: "was deleted or renamed"}
+	stack := Stack{Dir: filepath.Join(t.checkout, path), Path: path, Status: Deleted, Reasons: []Reason{}, Note: "was deleted or renamed", Commit: commit}
+	if file, err := moves.Read(t.top); err == nil { // A run reports a fault in it.
+		if now, moved := file.MovedTo(fsutil.Rel(t.top, filepath.Join(t.dir, path))); moved {
+			stack.MovedTo = t.spell(filepath.Join(t.top, now))
+			stack.Note = "has moved to " + stack.MovedTo
+		}
+	}
+	return stack
 }
 
 // choose reads every stack, and keeps those for which judge gives a reason or a note. It calls

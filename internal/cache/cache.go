@@ -29,6 +29,7 @@ const (
 	Checks        Section = "checks"
 	Sources       Section = "sources"
 	Timings       Section = "timings"
+	Removed       Section = "removed"
 )
 
 // Dir is the cache's folder. The empty Dir holds nothing and stores nothing.

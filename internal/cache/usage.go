@@ -24,6 +24,7 @@ func allSections() []Usage {
 		{Section: Checks, Purpose: "checksums and versions of programs"},
 		{Section: Sources, Purpose: "remote sources"},
 		{Section: Timings, Purpose: "how long each stack took"},
+		{Section: Removed, Purpose: "which removed stacks left nothing behind"},
 	}
 }
 

@@ -140,7 +140,7 @@ func (a *app) style() view.Style {
 		style.Base, _ = os.Getwd()
 	}
 	if a.started != nil {
-		style.Secrets = a.started.Secrets
+		style.Secrets, style.InCheckout = a.started.Secrets, a.started.InCheckout
 	}
 	return style
 }

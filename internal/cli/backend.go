@@ -53,9 +53,8 @@ settings say otherwise. A bucket that exists gets only what it lacks. Yuba lists
 	}
 	within.addFlags(bootstrap.Flags())
 	a.addEngineFlags(bootstrap.Flags())
-	return parentOf(&cobra.Command{Use: "backend", GroupID: groupRun, Short: "Prepare the place where state is kept"}, bootstrap,
-		refusedCommand("delete", "Delete the state object with your cloud's own tools"),
-		refusedCommand("migrate", "Change the backend, then run `yuba init -migrate-state`"))
+	return parentOf(&cobra.Command{Use: "backend", GroupID: groupRun, Short: "Prepare the place where state is kept, or move a state"}, bootstrap, newMigrateCommand(a),
+		refusedCommand("delete", "Delete the state object with your cloud's own tools"))
 }
 
 // bootstrapFirst serves --backend-bootstrap, and leaves standard output to tofu.

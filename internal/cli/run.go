@@ -29,6 +29,8 @@ type runFlags struct {
 	terragruntReport           view.TerragruntReport
 	all, raw, noSummary        bool
 	checkDependents, bootstrap bool
+	// allowDestroyTyped tells --filter-allow-destroy from its variable.
+	allowDestroy, allowDestroyTyped bool
 	// log is set with --timings.
 	log *timing.Log
 }
@@ -59,6 +61,7 @@ func (f *runFlags) add(a *app, flags *pflag.FlagSet) {
 	flags.IntVar(&f.job.MaxDestroy, "max-destroy", -1, "stop if more than `N` resources would be deleted or replaced")
 	flags.Lookup("max-destroy").DefValue = "0"
 	flags.StringArrayVar(&f.job.Policy.Commands, "policy", nil, "deny a plan with changes unless the shell `COMMAND` passes its JSON")
+	flags.BoolVar(&f.allowDestroy, allowDestroyFlag, false, "also destroy the stacks that have left the code, from the last commit that has them")
 	flags.BoolVar(&f.job.FailFast, "fail-fast", false, "start nothing new after a failure")
 	flags.BoolVar(&f.job.IgnoreErrors, "queue-ignore-errors", false, "run a stack even if its dependency failed")
 	flags.BoolVar(&f.job.IgnoreOrder, "queue-ignore-dag-order", false, "run stacks without waiting for their dependencies")
@@ -77,7 +80,7 @@ func (f *runFlags) add(a *app, flags *pflag.FlagSet) {
 	}
 	fromEnvironment(flags, "all", "parallelism", "out-dir", "json-out-dir", "fail-fast", "queue-ignore-errors",
 		"queue-ignore-dag-order", "tf-forward-stdout", "no-auto-approve", "summary-disable", "destroy-dependencies-check", "backend-bootstrap",
-		"report-file", "report-format", "no-hooks", "no-dependency-outputs")
+		"report-file", "report-format", "no-hooks", "no-dependency-outputs", allowDestroyFlag)
 	f.picked.addFlags(flags)
 	f.picked.reach.addGraphFlags(flags)
 	a.addEngineFlags(flags)
@@ -129,6 +132,7 @@ func (f *runFlags) run(cmd *cobra.Command, a *app, command string, args tofu.Arg
 	if job.Project, err = a.discover(ctx, command, args); err != nil {
 		return f.report(a, &run.Report{Command: command}, err)
 	}
+	f.allowDestroyTyped = f.allowDestroy && typed(cmd, allowDestroyFlag)
 	job.Single = !f.all && !f.picked.given() && job.Project.Stacks[a.dir] != nil
 	// Terragrunt lets tofu ask about one stack whatever TG_NON_INTERACTIVE says, and people rely on that.
 	skipQuestion := args.Has("auto-approve") || a.unattended && !a.options.NoAutoApprove && (typed(cmd, "non-interactive") || !job.Single)
@@ -161,11 +165,9 @@ func (f *runFlags) chooseThisStack(ctx context.Context, a *app, job *run.Job) er
 }
 
 func (f *runFlags) chooseStacks(ctx context.Context, a *app, job *run.Job) error {
-	if len(job.Project.Inside()) == 0 && !f.picked.given() {
-		return errors.New("there is no stack here or below. Run yuba in a folder with .tf files, or above folders with a terragrunt.hcl")
-	}
 	routine := job.Command == "apply" || job.Command == "refresh"
-	if !f.all && !f.picked.reach.graph && tofu.WritesState(job.Command, job.Args) && (!routine || tofu.Destroys(job.Command, job.Args)) {
+	empty := len(job.Project.Inside()) == 0 && !f.picked.given()
+	if !f.all && !f.picked.reach.graph && !empty && tofu.WritesState(job.Command, job.Args) && (!routine || tofu.Destroys(job.Command, job.Args)) {
 		return fmt.Errorf("this is not a stack's folder, so %s would run in every stack below. Pass --all if you mean that", job.Command)
 	}
 	job.Engine.RunsProject()
@@ -173,6 +175,12 @@ func (f *runFlags) chooseStacks(ctx context.Context, a *app, job *run.Job) error
 	job.Stacks = slices.DeleteFunc(choice.stacks, func(dir string) bool { return job.Project.Stacks[dir] == nil })
 	if !tofu.Destroys(job.Command, job.Args) && (job.Command == "plan" || job.Command == "apply") {
 		job.Conditional = choice.conditional
+	}
+	if err == nil {
+		err = f.findRemoved(ctx, a, job, choice)
+	}
+	if err == nil && empty && len(job.Removed) == 0 {
+		return errors.New("there is no stack here or below. Run yuba in a folder with .tf files, or above folders with a terragrunt.hcl")
 	}
 	return err
 }
@@ -208,6 +216,7 @@ func (a *app) runBare(ctx context.Context, command string, args tofu.Args) error
 func (f *runFlags) runJob(ctx context.Context, a *app, job run.Job) error {
 	job.Raw = f.raw || job.Args.Has("json") || job.Args.Has("raw") || job.Command == "state" && tofu.GivesValues(job.Command, job.Args)
 	terminal := &view.Terminal{Style: a.style(), Command: job.Command, Single: job.Single, Raw: job.Raw, Quiet: a.quiet() || f.noSummary}
+	terminal.Removed, terminal.EarlyDestroys = job.Removed, func(results []*rollout.Result) []run.EarlyDestroy { return job.EarlyDestroys(ctx, results) }
 	terminal.Attach(a.stdout, a.stderr, isTerminal(a.stderr) && a.env["TERM"] != "dumb" && a.env["CI"] == "")
 	a.terminal.Store(terminal)
 	job.Observer = terminal

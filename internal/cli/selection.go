@@ -12,6 +12,7 @@ import (
 	"github.com/yuba/yuba/internal/filter"
 	"github.com/yuba/yuba/internal/fsutil"
 	"github.com/yuba/yuba/internal/project"
+	"github.com/yuba/yuba/internal/removed"
 )
 
 // selection is the flags that choose among a project's stacks.
@@ -105,6 +106,9 @@ type chosen struct {
 	stacks []string
 	// conditional are the dependents of changed stacks, which run only if an output that they read changes.
 	conditional []string
+	// byGit says that a comparison of commits took part, and admit narrows removed stacks to those that are chosen.
+	byGit bool
+	admit func([]*removed.Stack) []*removed.Stack
 }
 
 func (s *selection) choose(ctx context.Context, a *app, p *project.Project) (chosen, error) {
@@ -130,19 +134,12 @@ func (s *selection) choose(ctx context.Context, a *app, p *project.Project) (cho
 	if err != nil {
 		return chosen{}, err
 	}
-	for _, query := range unmatched {
-		if !query.ChoosesStackFiles() {
-			a.notice(fmt.Sprintf("Warning: no stack matches %q.", query.Text))
-		} else if len(selected) == 0 {
-			a.notice(fmt.Sprintf("Warning: %q only narrows which stack files count. Add a filter for their units, such as type=unit.", query.Text))
-		}
-	}
 	leftOut, err := a.unitsLeftOut(ctx, queries)
 	if err != nil {
 		return chosen{}, err
 	}
 	selected = slices.DeleteFunc(selected, func(dir string) bool { return leftOut[dir] })
-	result := chosen{stacks: selected}
+	result := chosen{stacks: selected, byGit: s.git.given() || slices.ContainsFunc(queries, filter.Query.UsesGit), admit: s.admitRemoved(world, queries)}
 	allowed := selected
 	if s.git.given() {
 		changed, err := s.git.stacks(ctx, a, p)
@@ -150,10 +147,20 @@ func (s *selection) choose(ctx context.Context, a *app, p *project.Project) (cho
 			return chosen{}, err
 		}
 		result.stacks = slices.DeleteFunc(changed, func(dir string) bool { return p.Stacks[dir] != nil && !slices.Contains(selected, dir) })
-	} else if slices.ContainsFunc(queries, filter.Query.UsesGit) {
+	} else if result.byGit {
 		// The dependents that may follow are those that the other terms would have let through.
 		world.Changed = func(string, string) ([]string, error) { return world.Inside, nil }
 		allowed, _, _ = world.Select(queries)
+	}
+	for _, query := range unmatched {
+		if s.matchesDeleted(p.Root, query) {
+			continue
+		}
+		if !query.ChoosesStackFiles() {
+			a.notice(fmt.Sprintf("Warning: no stack matches %q.", query.Text))
+		} else if len(selected) == 0 {
+			a.notice(fmt.Sprintf("Warning: %q only narrows which stack files count. Add a filter for their units, such as type=unit.", query.Text))
+		}
 	}
 	downstream := graph.Reverse().Reachable(result.stacks...)
 	for _, dir := range result.stacks {

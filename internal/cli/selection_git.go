@@ -22,10 +22,13 @@ type gitSelection struct {
 	affected, sinceApplied bool
 	// ledger is set while an apply is being recorded.
 	ledger *affected.Ledger
+	// compared holds the answer for each range, and deleted a commit that has each stack which was found deleted.
+	compared map[affected.Range][]string
+	deleted  map[string]string
 }
 
 func (g *gitSelection) addFlags(flags *pflag.FlagSet) {
-	g.flags = flags
+	g.flags, g.compared, g.deleted = flags, map[affected.Range][]string{}, map[string]string{}
 	flags.StringVar(&g.base, "changed", "", "take the stacks that changed since the merge base with `REF`, uncommitted files included")
 	flags.BoolVar(&g.affected, "filter-affected", false, "take the stacks that changed between the default branch and HEAD")
 	flags.BoolVar(&g.sinceApplied, "since-applied", false, "take the stacks that changed since each was last applied with this flag")
@@ -77,6 +80,9 @@ func (g *gitSelection) between(ctx context.Context, a *app, p *project.Project, 
 }
 
 func (g *gitSelection) compare(ctx context.Context, a *app, p *project.Project, between affected.Range) ([]string, error) {
+	if dirs, known := g.compared[between]; known {
+		return slices.Clone(dirs), nil
+	}
 	command, args := g.command()
 	result, err := a.affectedProject(p, command, args).Changed(ctx, between)
 	if err != nil {
@@ -86,7 +92,8 @@ func (g *gitSelection) compare(ctx context.Context, a *app, p *project.Project, 
 		a.notice("Warning: the files on disk differ from " + between.Head + ". The stacks are chosen by the commits, but run as they are on disk. " +
 			"--changed REF chooses by the files on disk.")
 	}
-	return g.folders(a, p, result), nil
+	g.compared[between] = g.folders(a, p, result)
+	return slices.Clone(g.compared[between]), nil
 }
 
 func (g *gitSelection) unapplied(ctx context.Context, a *app, p *project.Project) ([]string, error) {
@@ -113,8 +120,9 @@ func (g *gitSelection) unapplied(ctx context.Context, a *app, p *project.Project
 }
 
 func (g *gitSelection) folders(a *app, p *project.Project, result *affected.Result) []string {
-	a.warnAbout(result)
-	if command, _ := g.command(); command == "" {
+	command, _ := g.command()
+	result.StatesAreRead = reportsRemoved(command)
+	if a.warnAbout(result); command == "" {
 		// A list holds a stack that cannot be read, of which the user has just been warned.
 		for _, stack := range p.Stacks {
 			stack.Problems = nil
@@ -122,7 +130,9 @@ func (g *gitSelection) folders(a *app, p *project.Project, result *affected.Resu
 	}
 	var dirs []string
 	for _, stack := range result.Stacks {
-		dirs = append(dirs, stack.Dir)
+		if dirs = append(dirs, stack.Dir); stack.Status == affected.Deleted {
+			g.deleted[stack.Dir] = stack.Commit
+		}
 	}
 	return dirs
 }

@@ -82,7 +82,7 @@ func (c *splitCommands) initCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init",
 		Short: "Propose a split.hcl",
-		Long:  `Init writes a split.hcl with one stack for each match of --each, or else for each module call, or else for each
+		Long: `Init writes a split.hcl with one stack for each match of --each, or else for each module call, or else for each
 group of related resources. It keeps together what cannot be parted, and says why in the file.`,
 		Example: `  yuba split init
   yuba split init --each 'module.cluster.module.*' --each 'aws_db_instance.*'`,

@@ -49,7 +49,7 @@ func (a *app) generator(command string, args []string) stackfile.Generator {
 func (a *app) generateWith(ctx context.Context, generator stackfile.Generator, dir string) ([]stackfile.Unit, error) {
 	result, err := generator.Generate(ctx, dir)
 	for _, dir := range result.Removed {
-		a.notice(fmt.Sprintf("Warning: %s is no longer in a stack file, and was removed. Whatever it created is still there: to destroy that, put its block back first.", fsutil.Rel(a.dir, dir)))
+		a.notice(fmt.Sprintf("Warning: %s is no longer in a stack file, and was removed. Whatever it created is still there: `yuba orphans` shows how to destroy that.", fsutil.Rel(a.dir, dir)))
 	}
 	for _, path := range result.KeptStates {
 		a.notice(fmt.Sprintf("Warning: %s has resources, but no stack any more. It is kept.", fsutil.Rel(a.dir, path)))

@@ -130,7 +130,6 @@ func addTerragruntOnlyFlags(flags *pflag.FlagSet) {
 func refuseFlags(flags *pflag.FlagSet) {
 	refuseFlag(flags, "report-schema-file", "The report of --report-file follows the schema that Terragrunt publishes")
 	refuseSwitch(flags, "inputs-debug", "Use `yuba render --json`")
-	refuseSwitch(flags, "filter-allow-destroy", "Destroy a stack before you delete its folder")
 	refuseSwitch(flags, "disable-bucket-update", "Yuba changes a bucket only with --backend-bootstrap, and then heeds disable_bucket_update in remote_state")
 }
 

@@ -49,7 +49,7 @@ func (s *Session) basis(ctx context.Context, salt review.Salt) (*plan.Basis, err
 	}
 	movable := strings.NewReplacer(s.WorkDir, "\x00work", root, "\x00root")
 	hash := func(text string) string {
-		portable := movable.Replace(text)
+		portable := s.engine.InCheckout(movable.Replace(text))
 		if portable != text {
 			b.Place = salt.Hash(root)
 		}

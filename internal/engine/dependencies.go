@@ -98,7 +98,7 @@ func (d *dependencies) outputs(ctx context.Context, dep *config.Dependency) (cty
 	case d.engine.options.NoDependencyOutputs:
 		return cty.DynamicVal, fmt.Errorf("--no-dependency-outputs is set, and %s has no mock_outputs that %s may use", dep.ConfigPath, d.req.Command)
 	}
-	read := Request{Dir: fsutil.Real(dep.Dir), Stderr: d.req.Stderr}
+	read := Request{Dir: d.engine.presentDir(fsutil.Real(dep.Dir)), Stderr: d.req.Stderr}
 	if dep.File != "" && dep.File != d.engine.ConfigFile(dep.Dir) {
 		read.file = dep.File
 	} else {

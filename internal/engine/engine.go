@@ -42,6 +42,8 @@ type Engine struct {
 	outputPlans, versions sync.Map
 	// signIns holds each stack's *signIn.
 	signIns sync.Map
+	// revisions holds each revision by its scratch folder.
+	revisions sync.Map
 	// moveFiles, linkedMoves and histories hold what is known of each repository's moves and past.
 	moveFiles, linkedMoves, histories sync.Map
 	written                           WrittenFiles

@@ -34,8 +34,8 @@ type view struct {
 	code *config.Stack
 	// workspace, if set, is the one that hooks have selected.
 	workspace string
-	// static runs, fetches and asks nothing.
-	static bool
+	// static runs, fetches and asks nothing. With lookups it still asks AWS for identities, and decrypts files.
+	static, lookups bool
 	// noOutputs reads those of no dependency, and so waits for no other folder's lock.
 	noOutputs bool
 }
@@ -54,7 +54,11 @@ func (e *Engine) LocateIn(ctx context.Context, rev *git.Revision, dir string) (*
 func (e *Engine) look(ctx context.Context, v view) (s *Session, code module.StackCode, err error) {
 	req := Request{Dir: v.req.Dir, Command: "plan", Args: v.req.Args.Only("var", "var-file"), Stderr: v.req.Stderr, NoMocks: true, stateOnly: true}
 	if v.static {
-		stack, diags := e.load(ctx, req, e.StaticHost(req.Command, nil))
+		host := e.StaticHost(req.Command, nil)
+		if v.lookups {
+			e.addCloud(&host)
+		}
+		stack, diags := e.load(ctx, req, host)
 		if s = (&Session{engine: e, req: req, Config: stack}); stack == nil || diags.HasErrors() && stack.RemoteState == nil {
 			return nil, code, diags
 		}

@@ -24,7 +24,11 @@ type Step struct {
 func (r *Repo) Steps(ctx context.Context, limit int, patterns ...string) ([]Step, error) {
 	fields, err := r.fields(ctx, append([]string{"log", "-z", "--first-parent", "-m", "--no-renames", "--no-show-signature", "--name-status",
 		"--format=@%P", "-n", strconv.Itoa(limit), "HEAD", "--"}, patterns...)...)
-	var steps []Step
+	return parseSteps(fields), err
+}
+
+// parseSteps reads "@PARENTS", each followed by pairs of a status and a path.
+func parseSteps(fields []string) (steps []Step) {
 	for i := 0; i < len(fields); i++ {
 		field := strings.TrimSpace(fields[i])
 		if parents, starts := strings.CutPrefix(field, "@"); starts {
@@ -38,7 +42,7 @@ func (r *Repo) Steps(ctx context.Context, limit int, patterns ...string) ([]Step
 			steps[len(steps)-1].Changes = append(steps[len(steps)-1].Changes, Change{fields[i], statusOf(field)})
 		}
 	}
-	return steps, err
+	return steps
 }
 
 const fetchTimeout = 2 * time.Minute

@@ -83,6 +83,16 @@ func managesSomething(dir string) bool {
 		len(code.All("resource"))+len(code.All("module"))+len(code.All("output")) > 0
 }
 
+// HasOwnCode tells a root module from the generated backend and provider files that a deleted stack leaves behind.
+// To apply those would destroy all that the stack had.
+func HasOwnCode(dir string) bool {
+	if !module.HasCode(dir) {
+		return false
+	}
+	code, diags := new(module.Reader).Read(dir)
+	return diags.HasErrors() || len(code.All("resource"))+len(code.All("module"))+len(code.All("output")) > 0
+}
+
 func (f Finder) walk(dir string) ([]string, error) {
 	entries, err := os.ReadDir(dir)
 	if os.IsPermission(err) {
@@ -172,7 +182,7 @@ func (f Finder) link(p *Project, stacks []*Stack, included map[string]bool) (unr
 						continue
 					}
 				}
-				if file := f.ConfigFile(dir); included[file] || file == "" && !module.HasCode(dir) {
+				if file := f.ConfigFile(dir); included[file] || file == "" && !HasOwnCode(dir) {
 					stack.Problems = append(stack.Problems, p.missing(stack, link))
 					continue
 				}

@@ -19,6 +19,8 @@ const (
 	Applied   Status = "applied"
 	Failed    Status = "failed"
 	Skipped   Status = "skipped"
+	// Removed is how reports show a stack that has left the code, and is yet to be destroyed.
+	Removed Status = "removed"
 )
 
 // Result is what became of one stack.
@@ -43,7 +45,8 @@ type Result struct {
 	Changes []tofu.Change
 	Counts  tofu.Counts
 	Drift   Drift
-	// Duration and Ended are the driver's to fill in.
+	// Removed, Duration and Ended are the driver's to fill in.
+	Removed  bool
 	Duration time.Duration
 	Ended    time.Time
 

@@ -306,7 +306,7 @@ func (r *Rollout) end() {
 
 func question(results []*Result) string {
 	question := "Apply these changes?"
-	if slices.ContainsFunc(results, func(result *Result) bool { return result.Plan != nil && result.Plan.Destroy }) {
+	if !slices.ContainsFunc(results, func(result *Result) bool { return result.IsPending() && !result.Plan.Destroy }) {
 		question = fmt.Sprintf("Destroy all %d resources? There is no undo.", Total(results).Destroy)
 	}
 	if slices.ContainsFunc(results, (*Result).IsFailure) {

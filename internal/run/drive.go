@@ -46,6 +46,8 @@ type driver struct {
 	// ahead holds the plans ahead that may still be used.
 	ahead  map[string]*planAhead
 	asking sync.Mutex
+	// reviewed are the results of the last phase.
+	reviewed []*rollout.Result
 }
 
 type planAhead struct {
@@ -110,6 +112,7 @@ func (d *driver) carryOut(ctx context.Context, action rollout.Action) {
 		d.Observer.Begin(action.Phase, action.Dirs)
 	case rollout.End:
 		d.Observer.End()
+		d.reviewed = action.Results
 		d.saveTimings()
 	case rollout.Show:
 		if action.Beyond != nil {
@@ -135,6 +138,10 @@ func (d *driver) carryOut(ctx context.Context, action rollout.Action) {
 		delete(d.ahead, action.Dir)
 	case rollout.Step:
 		worker := d.worker(action.Stack())
+		if err := d.refuseImported(action); err != nil {
+			go func() { d.events <- rollout.Opened{On: rollout.On{Dir: action.Stack()}, Err: err} }()
+			return
+		}
 		go func() { d.events <- worker.Do(ctx, action) }()
 	}
 }
@@ -173,7 +180,7 @@ func (d *driver) worker(dir string) *Worker {
 }
 
 func (d *driver) finish(ctx context.Context, result *rollout.Result) {
-	result.Ended = time.Now()
+	result.Ended, result.Removed = time.Now(), d.destroyed(result.Dir) != nil
 	if began, started := d.began[result.Dir]; started {
 		timing.Add(ctx, timing.Span{Dir: result.Dir, Name: string(d.phase), Began: began, Ended: result.Ended, Turn: true})
 		if ahead := d.ahead[result.Dir]; ahead != nil && ahead.Used() {
@@ -204,7 +211,7 @@ func (d *driver) ask(ctx context.Context, ask rollout.Ask) (answer error) {
 		d.Observer.Planned(ask.Plan)
 	case ask.Beyond == nil:
 		d.Observer.Planned(ask.Plan)
-		d.Observer.Review([]*rollout.Result{{Dir: ask.Dir, Status: rollout.Changes, Changes: ask.Plan.Changes}})
+		d.Observer.Review([]*rollout.Result{{Dir: ask.Dir, Status: rollout.Changes, Plan: ask.Plan, Changes: ask.Plan.Changes}})
 		answer = d.confirm(ctx, ask.Question)
 	default:
 		d.Observer.Exceeded(ask.Plan, ask.Beyond, func() { answer = d.confirm(ctx, ask.Question) })

@@ -26,6 +26,7 @@ type Job struct {
 	Args    tofu.Args
 	// Stacks always run. Conditional ones run only if something that they read may change.
 	Stacks, Conditional []string
+	Removed             []Removed
 	// Single marks a run of the one stack in whose folder the user is. Only then does tofu get Stdin, and is
 	// a variable asked for.
 	Single      bool
@@ -56,6 +57,9 @@ type Report struct {
 	// Results are in run order, without the stacks that did not need to run.
 	Results []*rollout.Result
 	Graph   dag.Graph[string]
+	// Removed is the job's, and EarlyDestroys is filled in if a report needs it.
+	Removed       []Removed
+	EarlyDestroys []EarlyDestroy
 }
 
 // Failed reports whether any stack failed, or was skipped because of a failure.
@@ -89,6 +93,7 @@ func Execute(ctx context.Context, job Job) (*Report, error) {
 	if err := p.findStacks(ctx); err != nil {
 		return nil, err
 	}
+	p.addRemoved()
 	if err := p.chooseGoal(ctx); err != nil {
 		return nil, err
 	}
@@ -96,7 +101,11 @@ func Execute(ctx context.Context, job Job) (*Report, error) {
 	if p.Command == "plan" && p.OutDir != "" {
 		err = cmp.Or(p.writeIndex(results), err)
 	}
-	return &Report{Command: job.Command, Root: job.Project.Root, Results: results, Graph: p.graph}, err
+	report := &Report{Command: job.Command, Root: job.Project.Root, Results: results, Graph: p.graph, Removed: job.Removed}
+	if job.Reported {
+		report.EarlyDestroys = job.EarlyDestroys(ctx, results)
+	}
+	return report, err
 }
 
 func (p *preparation) findStacks(ctx context.Context) (err error) {
@@ -152,7 +161,7 @@ func (p *preparation) chooseGoal(ctx context.Context) error {
 	case "drift":
 		o.Goal, p.unordered = rollout.ToPlan, true
 	case "apply", "destroy":
-		o.Goal, o.PlanFirst = rollout.ToApply, guarded || o.Ask && !p.Single
+		o.Goal, o.PlanFirst = rollout.ToApply, guarded || p.destroysRemoved() || o.Ask && !p.Single
 		if p.Command == "apply" && len(operands) == 1 {
 			p.Args, p.planName = flags, operands[0]
 		}
@@ -201,7 +210,7 @@ func (p *preparation) request(dir string) engine.Request {
 	if req.Keep && p.JSONOutDir != "" {
 		req.JSONFile = p.savedPath(p.JSONOutDir, dir, jsonName)
 	}
-	return req
+	return p.forRemoved(req)
 }
 
 func (p *preparation) name(dir string) string { return fsutil.Rel(p.Project.Root, dir) }

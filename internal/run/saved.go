@@ -31,6 +31,8 @@ type index struct {
 	FormatVersion int      `json:"format_version"`
 	Stacks        []string `json:"stacks"`
 	LeftOut       []string `json:"left_out"`
+	// Removed gives the commit of each of Stacks that has left the code.
+	Removed map[string]string `json:"removed,omitempty"`
 }
 
 // savedPath keeps the files of a stack outside the project inside dir too.
@@ -47,7 +49,7 @@ func (p *preparation) clearSaved() error {
 		if dir == "" {
 			continue
 		}
-		for _, stack := range p.Project.Inside() {
+		for _, stack := range slices.Concat(p.Project.Inside(), p.order) {
 			if err := os.Remove(p.savedPath(dir, stack, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return err
 			}
@@ -57,7 +59,7 @@ func (p *preparation) clearSaved() error {
 }
 
 func (p *preparation) writeIndex(results []*rollout.Result) error {
-	saved := index{FormatVersion: indexVersion, Stacks: []string{}, LeftOut: []string{}}
+	saved := index{FormatVersion: indexVersion, Stacks: []string{}, LeftOut: []string{}, Removed: p.removedCommits()}
 	planned := map[string]bool{}
 	for _, result := range results {
 		if planned[result.Dir] = !result.Harmless; !result.Harmless {
@@ -91,7 +93,9 @@ func (p *preparation) followIndex() error {
 		return fmt.Errorf("%s has format version %d, and this yuba reads up to %d. Upgrade yuba", path, saved.FormatVersion, indexVersion)
 	}
 	for _, name := range saved.Stacks {
-		if p.Project.Stacks[filepath.Join(p.Project.Root, name)] == nil {
+		if exists := p.Project.Stacks[filepath.Join(p.Project.Root, name)] != nil; exists && saved.Removed[name] != "" {
+			return &plan.StaleError{Reasons: []string{"the code changed (the removed stack " + name + " is back)"}}
+		} else if !exists && saved.Removed[name] == "" {
 			return &plan.StaleError{Reasons: []string{"the code changed (there is no stack " + name + " here)"}}
 		}
 	}
@@ -107,7 +111,7 @@ func (p *preparation) followIndex() error {
 			return &plan.StaleError{Reasons: []string{"the code changed (the stack " + p.name(dir) + " is new)"}}
 		}
 	}
-	if len(p.order) == 0 && len(saved.Stacks) > 0 && len(p.Stacks) > 0 {
+	if len(p.order) == 0 && len(saved.Stacks) > len(saved.Removed) && len(p.Stacks) > 0 {
 		return fmt.Errorf("the saved plan has none of the chosen stacks. It covers %s", strings.Join(saved.Stacks, ", "))
 	}
 	p.graph = p.graph.Only(p.order)
@@ -140,11 +144,11 @@ func (p *preparation) loadSaved(ctx context.Context) error {
 		case p.options.Destroy && !saved.Destroy && !saved.Foreign:
 			stack.Problem = errors.New("-destroy was given, but the saved plan is not one that destroys. Run `plan -destroy` first")
 		default:
-			stack.Saved, destroy = saved, destroy || saved.Destroy
+			stack.Saved, destroy = saved, destroy || saved.Destroy && p.destroyed(dir) == nil
 		}
 	}
 	for _, dir := range p.order {
-		if saved := p.stacks[dir].Saved; saved != nil && saved.Destroy != destroy {
+		if saved := p.stacks[dir].Saved; saved != nil && saved.Destroy != (destroy || p.destroyed(dir) != nil) {
 			return fmt.Errorf("some of the saved plans destroy and that of %s does not, so they are not from one run. Make a new plan, or pass the filters that it was made with", p.name(dir))
 		}
 	}

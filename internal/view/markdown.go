@@ -26,7 +26,7 @@ func markdown(doc document) string {
 		text.WriteString(md.Block(doc.Error, 2000) + "\n")
 	}
 	items := slices.DeleteFunc(byUrgency(doc.Stacks), func(item stackItem) bool { return item.Status == rollout.NoChanges && item.Reason == "" })
-	var destroys, forgets, rows []string
+	var destroys, forgets, early, left, rows []string
 	var counts []tofu.Counts
 	for _, item := range items {
 		counts = append(counts, item.Counts)
@@ -46,6 +46,12 @@ func markdown(doc document) string {
 				forgets = append(forgets, fmt.Sprintf("- %s in %s\n", md.Code(change.Address), md.Code(item.Path)))
 			}
 		}
+		for _, e := range item.Early {
+			early = append(early, fmt.Sprintf("- %s in %s %s\n", md.Code(e.Address), md.Code(item.Path), md.Inline(e.Text)))
+		}
+		if item.Removed != nil && item.Diff == "" && item.Error == "" {
+			left = append(left, fmt.Sprintf("- %s: %s\n", md.Code(item.Path), md.Inline(item.Note)))
+		}
 		result := item.Outcome
 		if item.Reason != "" {
 			result += ": " + md.Inline(item.Reason)
@@ -54,6 +60,12 @@ func markdown(doc document) string {
 	}
 	if len(destroys) > 0 {
 		text.WriteString("#### Destroys\n\n" + md.Limited(destroys, listBudget) + "\n")
+	}
+	if len(early) > 0 {
+		text.WriteString("#### Destroyed while other stacks still use it\n\n" + md.Limited(early, listBudget/4) + "\n" + md.Inline(earlyAdvice) + "\n\n")
+	}
+	if len(left) > 0 {
+		text.WriteString("#### Removed from the code, but not destroyed\n\n" + md.Limited(left, listBudget/4) + "\n")
 	}
 	if len(forgets) > 0 {
 		text.WriteString("#### No longer managed\n\n" + md.Limited(forgets, listBudget/2) + "\n")

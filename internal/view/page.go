@@ -40,7 +40,7 @@ func page(doc document) ([]byte, error) {
 	var edges []graph.Edge
 	for _, item := range doc.Stacks {
 		class := string(item.Status)
-		if item.Counts.Destroy > 0 && (class == "changes" || class == "applied") {
+		if item.Counts.Destroy > 0 && (class == "changes" || class == "applied" || class == "removed") {
 			class = "destroys"
 		}
 		nodes = append(nodes, graph.Node{ID: item.Path, Class: class})
@@ -48,7 +48,7 @@ func page(doc document) ([]byte, error) {
 			edges = append(edges, graph.Edge{From: item.Path, To: need})
 		}
 	}
-	picture, err := graph.Viewer(nodes, edges, []string{"destroys", "failed", "deferred", "changes", "applied", "skipped", "no-changes"})
+	picture, err := graph.Viewer(nodes, edges, []string{"destroys", "failed", "removed", "deferred", "changes", "applied", "skipped", "no-changes"})
 	if err != nil {
 		return nil, err
 	}

@@ -43,6 +43,10 @@ type stackItem struct {
 	Needs   []string    `json:"needs,omitempty"`
 	Seconds float64     `json:"seconds"`
 	Error   string      `json:"error,omitempty"`
+	// Removed is set for a stack that has left the code.
+	Removed *removedItem `json:"removed,omitempty"`
+	// Early is what the stack destroys while others still use it.
+	Early []earlyItem `json:"destroyed_in_use,omitempty"`
 
 	Outcome    string `json:"-"`
 	CountsText string `json:"-"`
@@ -72,6 +76,14 @@ func (item stackItem) Destroys() (lines []string) {
 // Destroys reports whether any stack has some.
 func (d document) Destroys() bool {
 	return slices.ContainsFunc(d.Stacks, func(item stackItem) bool { return item.Destroys() != nil })
+}
+
+// EarlyAdvice is "" unless a stack destroys what others still use.
+func (d document) EarlyAdvice() string {
+	if slices.ContainsFunc(d.Stacks, func(item stackItem) bool { return item.Early != nil }) {
+		return earlyAdvice
+	}
+	return ""
 }
 
 // CheckReportName refuses a report's name before the run, rather than after it.
@@ -110,14 +122,15 @@ func writeReportFile(path string, content []byte) error {
 }
 
 func (s Style) document(report *run.Report, problem error) document {
-	doc := document{FormatVersion: 1, Command: report.Command, Total: rollout.Total(report.Results), Stacks: []stackItem{}, Tally: tally(report.Results, report.Command)}
+	results := withRemoved(report.Results, report.Removed)
+	doc := document{FormatVersion: 1, Command: report.Command, Total: rollout.Total(report.Results), Stacks: []stackItem{}, Tally: tally(results, report.Command)}
 	if problem != nil {
 		doc.Error = strings.TrimSpace(s.Error(problem))
 		if len(report.Results) == 0 {
 			doc.Tally = "Nothing ran"
 		}
 	}
-	for _, result := range report.Results {
+	for _, result := range results {
 		item := stackItem{
 			Path: s.name(result.Dir), Status: result.Status, Reason: s.clean(result.Reason), Changes: []changeItem{},
 			Counts: result.Counts, Seconds: float64(result.Duration.Milliseconds()) / 1000, Outcome: outcome(result, report.Command),
@@ -131,6 +144,14 @@ func (s Style) document(report *run.Report, problem error) document {
 		}
 		if result.Plan != nil {
 			s.addPlan(&item, result, report.Command)
+		}
+		if at := slices.IndexFunc(report.Removed, func(r run.Removed) bool { return r.Dir == result.Dir }); at >= 0 {
+			s.addRemoved(&item, report.Removed[at])
+		}
+		for _, early := range report.EarlyDestroys {
+			if early.Dir == result.Dir {
+				item.Early = append(item.Early, s.early(early))
+			}
 		}
 		doc.Stacks = append(doc.Stacks, item)
 	}
@@ -175,7 +196,7 @@ func byUrgency(items []stackItem) []stackItem {
 		if item.Counts.Destroy+item.Counts.Forget > 0 {
 			return -1
 		}
-		return slices.Index([]rollout.Status{rollout.Failed, rollout.Deferred, rollout.Changes, rollout.Applied, rollout.Skipped, rollout.NoChanges}, item.Status)
+		return slices.Index([]rollout.Status{rollout.Failed, rollout.Removed, rollout.Deferred, rollout.Changes, rollout.Applied, rollout.Skipped, rollout.NoChanges}, item.Status)
 	}
 	return slices.SortedStableFunc(slices.Values(items), func(a, b stackItem) int { return rank(a) - rank(b) })
 }

@@ -23,6 +23,8 @@ type Style struct {
 	Color bool
 	// Secrets may be nil.
 	Secrets *redact.Set
+	// InCheckout, if set, respells the paths of an earlier commit's files.
+	InCheckout func(string) string
 }
 
 type colour string
@@ -43,7 +45,14 @@ func (s Style) paint(c colour, text string) string {
 	return "\x1b[" + string(c) + "m" + text + "\x1b[0m"
 }
 
-func (s Style) name(dir string) string { return fsutil.Rel(s.Base, dir) }
+func (s Style) name(dir string) string { return fsutil.Rel(s.Base, s.inCheckout(dir)) }
+
+func (s Style) inCheckout(text string) string {
+	if s.InCheckout == nil {
+		return text
+	}
+	return s.InCheckout(text)
+}
 
 func (s Style) hide(text string) string {
 	if s.Secrets == nil {
@@ -54,7 +63,7 @@ func (s Style) hide(text string) string {
 
 // clean hides secrets in a message, and spells the paths of the checkout from Base.
 func (s Style) clean(text string) string {
-	top := fsutil.RepoRoot(s.Base)
+	text, top := s.inCheckout(text), fsutil.RepoRoot(s.Base)
 	if top == "" {
 		top = filepath.Dir(s.Base)
 	}
@@ -85,7 +94,7 @@ func statusColour(status rollout.Status) colour {
 		return red
 	case rollout.Applied:
 		return green
-	case rollout.Changes:
+	case rollout.Changes, rollout.Removed:
 		return yellow
 	case rollout.Deferred:
 		return purple
@@ -123,6 +132,8 @@ func outcome(result *rollout.Result, command string) string {
 		return "denied"
 	case result.Status == rollout.Applied && result.Plan != nil && result.Plan.Destroy:
 		return "destroyed"
+	case result.Status == rollout.Changes && result.Removed:
+		return string(rollout.Removed)
 	case result.Status == rollout.Changes && command == "drift":
 		return driftWord(result)
 	case result.Status == rollout.Changes && qualifier(result.Plan) != "":
@@ -188,12 +199,7 @@ func seconds(d time.Duration) string {
 	return fmt.Sprintf("%.1fs", d.Seconds())
 }
 
-func stacks(count int) string {
-	if count == 1 {
-		return "1 stack"
-	}
-	return fmt.Sprintf("%d stacks", count)
-}
+func stacks(count int) string { return counted(count, "stack") }
 
 // tally counts results by their outcome, in order of first appearance: "2 changes, 65 no changes".
 func tally(results []*rollout.Result, command string) string {

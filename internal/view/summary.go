@@ -21,7 +21,7 @@ func (t *Terminal) Review(results []*rollout.Result) {
 	if !t.Single {
 		t.screen.print(t.screen.err, t.summary(results)+t.failures(results))
 	}
-	t.screen.print(t.screen.err, t.destroys(results))
+	t.screen.print(t.screen.err, t.destroys(results)+t.earlyDestroys(results))
 }
 
 // destroys lists what is to be destroyed or replaced, by stack.
@@ -55,6 +55,9 @@ func (t *Terminal) Close(report *run.Report) {
 	if width, _ := t.screen.size(); len(t.changedByInit) > 0 {
 		t.screen.print(t.screen.out, grouped(t.changedByInit, width))
 	}
+	if t.Command == "plan" {
+		t.screen.print(t.screen.err, t.earlyDestroys(report.Results))
+	}
 	if t.Single {
 		for _, result := range report.Results {
 			if failure, ok := errors.AsType[*tofu.Failure](result.Err); ok && failure.Output == "" && !failure.Crashed {
@@ -69,14 +72,16 @@ func (t *Terminal) Close(report *run.Report) {
 	}
 	if !t.Quiet {
 		t.screen.print(t.screen.err, t.summary(report.Results))
+	} else {
+		t.screen.print(t.screen.err, t.removed())
 	}
 	t.screen.print(t.screen.err, t.failures(report.Results))
 }
 
 func (t *Terminal) summary(results []*rollout.Result) string {
 	width, _ := t.screen.size()
-	text := t.warnings(results, width) + t.table(results) + t.notRun(results, width)
-	return text + "\n" + t.paint(bold, tally(results, t.Command)) + t.paint(dim, " in "+seconds(time.Since(t.began))) + "\n"
+	text := t.warnings(results, width) + t.table(results) + t.notRun(results, width) + t.removed()
+	return text + "\n" + t.paint(bold, tally(withRemoved(results, t.Removed), t.Command)) + t.paint(dim, " in "+seconds(time.Since(t.began))) + "\n"
 }
 
 func (t *Terminal) table(results []*rollout.Result) string {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/yuba/yuba/internal/plan"
 	"github.com/yuba/yuba/internal/rollout"
+	"github.com/yuba/yuba/internal/run"
 	"github.com/yuba/yuba/internal/tofu"
 )
 
@@ -23,6 +24,9 @@ type Terminal struct {
 	Single, Raw bool
 	// Quiet leaves out progress and the closing table.
 	Quiet bool
+	// Removed and EarlyDestroys, which may be nil, are the job's.
+	Removed       []run.Removed
+	EarlyDestroys func([]*rollout.Result) []run.EarlyDestroy
 
 	mu     sync.Mutex
 	screen screen
