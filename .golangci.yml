@@ -22,7 +22,7 @@ linters:
           deny:
             - {pkg: github.com/yuba/yuba, desc: layer 0 imports nothing else of yuba}
         below2:
-          files: ["**/internal/{backend,cloud,config,cutover,filter,forge,git,listing,markdown,module,moves,provider,retry,review,source,state,tofu,workfile}/**", "!$test"]
+          files: ["**/internal/{backend,cloud,codepath,config,cutover,filter,forge,git,listing,markdown,module,moves,provider,retry,review,source,state,tofu,workfile}/**", "!$test"]
           deny:
             - {pkg: github.com/yuba/yuba/internal/hook, desc: layer 2}
             - {pkg: github.com/yuba/yuba/internal/plan, desc: layer 2}
@@ -31,18 +31,18 @@ linters:
             - {pkg: github.com/yuba/yuba/internal/store, desc: layer 2}
             - {pkg: github.com/yuba/yuba/internal/workdir, desc: layer 2}
         below3:
-          files: ["**/internal/{backend,cloud,config,cutover,filter,forge,git,listing,markdown,module,moves,provider,retry,review,source,state,tofu,workfile,hook,plan,provisional,sensitive,store,workdir}/**", "!$test"]
+          files: ["**/internal/{backend,cloud,codepath,config,cutover,filter,forge,git,listing,markdown,module,moves,provider,retry,review,source,state,tofu,workfile,hook,plan,provisional,sensitive,store,workdir}/**", "!$test"]
           deny:
             - {pkg: github.com/yuba/yuba/internal/engine, desc: layer 3}
             - {pkg: github.com/yuba/yuba/internal/hclfmt, desc: layer 3}
             - {pkg: github.com/yuba/yuba/internal/project, desc: layer 3}
             - {pkg: github.com/yuba/yuba/internal/stackfile, desc: layer 3}
         below4:
-          files: ["**/internal/{backend,cloud,config,cutover,filter,forge,git,listing,markdown,module,moves,provider,retry,review,source,state,tofu,workfile,hook,plan,provisional,sensitive,store,workdir,engine,hclfmt,project,stackfile}/**", "!$test"]
+          files: ["**/internal/{backend,cloud,codepath,config,cutover,filter,forge,git,listing,markdown,module,moves,provider,retry,review,source,state,tofu,workfile,hook,plan,provisional,sensitive,store,workdir,engine,hclfmt,project,stackfile}/**", "!$test"]
           deny:
             - {pkg: github.com/yuba/yuba/internal/rollout, desc: layer 4}
         below5:
-          files: ["**/internal/{backend,cloud,config,cutover,filter,forge,git,listing,markdown,module,moves,provider,retry,review,source,state,tofu,workfile,hook,plan,provisional,sensitive,store,workdir,engine,hclfmt,project,stackfile,rollout}/**", "!$test"]
+          files: ["**/internal/{backend,cloud,codepath,config,cutover,filter,forge,git,listing,markdown,module,moves,provider,retry,review,source,state,tofu,workfile,hook,plan,provisional,sensitive,store,workdir,engine,hclfmt,project,stackfile,rollout}/**", "!$test"]
           deny:
             - {pkg: github.com/yuba/yuba/internal/affected, desc: layer 5}
             - {pkg: github.com/yuba/yuba/internal/cluster, desc: layer 5}
@@ -53,6 +53,7 @@ linters:
             - {pkg: github.com/yuba/yuba/internal/removed, desc: layer 5}
             - {pkg: github.com/yuba/yuba/internal/run, desc: layer 5}
             - {pkg: github.com/yuba/yuba/internal/split, desc: layer 5}
+            - {pkg: github.com/yuba/yuba/internal/move$, desc: layer 5}
         below6:
           files: ["**/internal/**", "!**/internal/{cli,view,web}/**", "!$test"]
           deny:
