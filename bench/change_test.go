@@ -23,7 +23,7 @@ func (p project) changeOutput(t tool) (plan, apply sample) {
 	plan, planned := measure(p.T, p.Command(t.flag, planning...))
 	apply, applied := measure(p.T, p.Command(t.flag, applying...))
 	if strings.Count(planned, "Changes to Outputs:")+strings.Count(planned, " to add, ") != changing ||
-		len(regexp.MustCompile(`Resources: 0 added, [1-9]\d* changed`).FindAllString(applied, -1)) != 1 {
+		strings.Count(applied, "Modifications complete") != workload.ConfigMaps {
 		p.T.Fatalf("the new output did not change just its reader:\n%s\n%s", planned, applied)
 	}
 	return plan, apply

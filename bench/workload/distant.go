@@ -10,8 +10,8 @@ const Bucket = "states"
 
 const (
 	environments = 4
-	// configMaps lie in two chains, which a refresh must read in turn.
-	configMaps = 11
+	// ConfigMaps lie in two chains, which a refresh must read in turn.
+	ConfigMaps = 11
 )
 
 // distantParts are, in each environment, a chain of four stacks and then the services.
@@ -20,7 +20,7 @@ func (w Workload) distantParts() (parts []Part) {
 		upstream := ""
 		add := func(name string) string {
 			name = fmt.Sprintf("env%d-%s", environment, name)
-			parts = append(parts, Part{name, upstream, Distant, configMaps + 1})
+			parts = append(parts, Part{name, upstream, Distant, ConfigMaps + 1})
 			return name
 		}
 		for _, layer := range []string{"network", "cluster", "data", "platform"} {
@@ -70,7 +70,7 @@ func NewOutput(edition string) Files {
 func (w Workload) distantStacks() Files {
 	var module strings.Builder
 	module.WriteString(distantModule)
-	for i := range configMaps {
+	for i := range ConfigMaps {
 		namespace := "kubernetes_namespace_v1.app.metadata[0].name"
 		if i >= 2 {
 			namespace = fmt.Sprintf("kubernetes_config_map_v1.c%d.metadata[0].namespace", i-2)
