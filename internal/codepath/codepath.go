@@ -82,6 +82,9 @@ func (f *finder) look(template *hclsyntax.TemplateExpr, i int) {
 	if !ok || !bytes.HasPrefix(f.source[at.Start.Byte:], []byte(strings.SplitN(text, "\n", 2)[0])) {
 		return
 	}
+	if call, ok := f.parent().(*hclsyntax.FunctionCallExpr); ok && i == 0 && slices.Contains(textFunctions, call.Name) {
+		return
+	}
 	var path Path
 	path.Start, path.certain, path.Stored = f.role()
 	if i > 0 {
@@ -90,7 +93,7 @@ func (f *finder) look(template *hclsyntax.TemplateExpr, i int) {
 		}
 		path.certain = true
 		at.Start.Byte++
-	} else if filepath.IsAbs(text) || !path.certain && !module.IsLocalSource(text) && !f.namesFile(text) {
+	} else if filepath.IsAbs(text) || !path.certain && (text == "." || !strings.ContainsAny(text, "./")) {
 		return
 	}
 	path.rest, _, _ = strings.Cut(text, "\n")
@@ -102,6 +105,16 @@ func (f *finder) look(template *hclsyntax.TemplateExpr, i int) {
 	}
 }
 
+// textFunctions take strings such as "../" as patterns.
+var textFunctions = []string{"replace", "split", "regex", "regexall", "trim", "trimprefix", "trimsuffix", "startswith", "endswith", "strcontains", "find_in_parent_folders"}
+
+func (f *finder) parent() hclsyntax.Node {
+	if len(f.around) == 0 {
+		return nil
+	}
+	return f.around[len(f.around)-1]
+}
+
 func plainText(expr hclsyntax.Expression) (string, bool) {
 	if template, ok := expr.(*hclsyntax.TemplateExpr); ok && len(template.Parts) == 1 {
 		expr = template.Parts[0]
@@ -111,14 +124,6 @@ func plainText(expr hclsyntax.Expression) (string, bool) {
 		return "", false
 	}
 	return literal.Val.AsString(), true
-}
-
-// namesFile is for a text such as "files/a.txt", which is a path only if something is there.
-func (f *finder) namesFile(text string) bool {
-	return strings.ContainsAny(text, "./") && text != "." && !slices.ContainsFunc(f.around, func(node hclsyntax.Node) bool {
-		call, ok := node.(*hclsyntax.FunctionCallExpr)
-		return ok && call.Name == "find_in_parent_folders"
-	})
 }
 
 // role tells from the code around a string whether it must be a path, and where that starts.
@@ -138,10 +143,7 @@ func (f *finder) role() (start Start, certain, stored bool) {
 			}
 		}
 	}
-	if len(f.around) == 0 {
-		return Stack, false, false
-	}
-	switch f.around[len(f.around)-1].(type) {
+	switch f.parent().(type) {
 	case *hclsyntax.Attribute, *hclsyntax.TupleConsExpr:
 		switch inner + "." + attribute {
 		case "module.source":

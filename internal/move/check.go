@@ -90,11 +90,11 @@ func linkTo(s *stack, dir string) hcl.Range {
 func (m *mover) checkReads(before *stack, after []*stack, places ...func(string) string) (diags hcl.Diagnostics) {
 	found := map[string]bool{}
 	for _, s := range after {
-		for _, read := range s.found {
+		for _, read := range s.found() {
 			found[m.draft.real(read.Path)] = true
 		}
 	}
-	for _, read := range before.found {
+	for _, read := range before.found() {
 		path := m.draft.path(m.draft.real(read.Path))
 		if !slices.ContainsFunc(places, func(place func(string) string) bool { return found[m.draft.real(place(path))] }) {
 			diags = append(diags, refusal(read.Via.At, "A path would lead elsewhere", "In %s, %s would no longer find %s. Yuba cannot respell this path. "+

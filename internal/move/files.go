@@ -76,7 +76,7 @@ func (t *transferring) takeAll(dir string) error {
 // takeNamed takes the files and modules that the moved code names.
 func (t *transferring) takeNamed(ctx context.Context) error {
 	paths := slices.Clone(t.done.Paths)
-	for _, read := range t.from.found {
+	for _, read := range t.from.found() {
 		outermost := read.Via
 		for outermost.Next != nil {
 			outermost = outermost.Next
@@ -87,7 +87,7 @@ func (t *transferring) takeNamed(ctx context.Context) error {
 	}
 	var kept []string
 	rest := t.readOne(ctx, t.from.Config.Dir)
-	for _, read := range rest.found {
+	for _, read := range rest.found() {
 		kept = append(kept, t.filesOf(read)...)
 	}
 	kept = append(kept, rest.Config.Reads.Files...)

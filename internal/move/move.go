@@ -60,6 +60,8 @@ type mover struct {
 	reader *module.Reader
 	// changes are the ways in which the next plan would not be empty.
 	changes hcl.Diagnostics
+	// relocated says that files have moved.
+	relocated bool
 	// values are those of the exports, as far as a plan has shown them.
 	values  map[string]cty.Value
 	exports []*carve.Export

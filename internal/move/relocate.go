@@ -60,6 +60,10 @@ func (m *mover) relocate(r relocation, stacks snapshot) error {
 	if len(r.moved)+len(r.copied)+len(r.merged) == 0 {
 		return nil
 	}
+	if len(r.moved)+len(r.merged) > 0 {
+		stacks.findAll()
+		m.relocated = true
+	}
 	users := usersOf(stacks)
 	changes := carve.Changes{}
 	err := walk(m.draft.root, func(path string, entry fs.DirEntry) error {

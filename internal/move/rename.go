@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/yuba/yuba/internal/fsutil"
+	"github.com/yuba/yuba/internal/module"
 )
 
 // rename moves a folder, with all the stacks in it and whatever else it holds.
@@ -94,7 +96,11 @@ func (m *mover) checkKept(before, after *stack, place func(string) string, keeps
 		return diags
 	}
 	c.compareSettings()
-	diags := m.checkReads(before, []*stack{after}, place)
+	var diags hcl.Diagnostics
+	moves := func(read module.Read) bool { return place(read.Path) != read.Path }
+	if m.relocated && (before.Config.Dir != after.Config.Dir || slices.ContainsFunc(before.found(), moves)) {
+		diags = m.checkReads(before, []*stack{after}, place)
+	}
 	if keepsLinks {
 		diags = append(diags, c.checkLinks()...)
 	}

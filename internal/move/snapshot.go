@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
@@ -27,8 +28,8 @@ type stack struct {
 	carve.Party
 	problems hcl.Diagnostics
 	needs    []string
-	// reads are the modules and files that its code names, and found those of them that exist.
-	reads, found []module.Read
+	// found lists the modules and files that its code names, and that exist when it is first called. That takes time.
+	found func() []module.Read
 }
 
 // snapshot holds the stacks of a draft at one moment, by folder.
@@ -83,14 +84,28 @@ func (m *mover) read(ctx context.Context, loader *config.Loader, dir string, s *
 		set, ok := s.Values[name]
 		return set.Value, ok
 	}
-	// A module that cannot be read is among the reads, and not among those found.
-	s.reads, _ = module.Root{Module: code.Module, Variable: variable, Load: m.reader.Read, Overlay: code.Overlay, Top: m.draft.root, Home: dir}.Reads()
-	s.reads = s.reads[1:]
-	for i := range s.reads {
-		if s.reads[i].Path = code.Overlay.Locate(s.reads[i].Path); fsutil.Exists(s.reads[i].Path) {
-			s.found = append(s.found, s.reads[i])
+	s.found = sync.OnceValue(func() (found []module.Read) {
+		// What cannot be read is not found, which is all that matters here.
+		reads, _ := module.Root{Module: code.Module, Variable: variable, Load: m.reader.Read, Overlay: code.Overlay, Top: m.draft.root, Home: dir}.Reads()
+		for _, read := range reads[1:] {
+			if read.Path = code.Overlay.Locate(read.Path); fsutil.Exists(read.Path) {
+				found = append(found, read)
+			}
+		}
+		return found
+	})
+}
+
+// findAll settles what the stacks read, before any file moves.
+func (all snapshot) findAll() {
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for _, s := range all {
+		if len(s.problems) == 0 {
+			group.Go(func() error { s.found(); return nil })
 		}
 	}
+	_ = group.Wait()
 }
 
 // valuesOf gives what a stack's files set its variables to.

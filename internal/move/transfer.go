@@ -3,6 +3,7 @@ package move
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -61,6 +62,7 @@ func (m *mover) transfer(ctx context.Context, from, to string, request Request) 
 		return err
 	}
 	t.request.To = t.to.Party
+	t.from.found()
 	for _, step := range []func(context.Context) error{t.moveCode, t.moveFiles, t.readDirectly, t.prune, t.check, t.recordBlocks} {
 		if err := step(ctx); err != nil {
 			return err
@@ -81,10 +83,9 @@ func (t *transferring) checkEditable(s *stack) error {
 	}
 	for _, dir := range sortedKeys(t.before) {
 		other := t.before[dir]
-		calls := slices.ContainsFunc(other.reads, func(read module.Read) bool {
-			return read.Extent == module.Code && fsutil.Real(read.Path) == fsutil.Real(s.Code.Dir)
-		})
-		if other != s && (calls || fsutil.Real(other.Code.Dir) == fsutil.Real(s.Code.Dir)) {
+		tree, _ := t.reader.ReadTreeOver(other.Code.Module, nil, other.Code.Overlay)
+		isOurs := func(code *module.Module) bool { return fsutil.Real(code.Dir) == fsutil.Real(s.Code.Dir) }
+		if other != s && slices.ContainsFunc(slices.Collect(maps.Values(tree.Modules)), isOurs) {
 			return refusal(at, summary, "%s shares the module %s with %s, which would change too. Give it a copy first. "+
 				"Or change the module for all, and record each stack's move in moves.hcl by hand.", name, t.draft.name(s.Code.Dir), t.draft.name(dir))
 		}

@@ -242,6 +242,7 @@ func converted(expr string, t cty.Type, defaults *typeexpr.Defaults, depth int) 
 	}
 	k, v := fmt.Sprintf("k%d", depth), fmt.Sprintf("v%d", depth)
 	isText := textAttribute.MatchString(expr)
+	collection := embedded(expr, !strings.ContainsAny(expr, "?\n"))
 	switch {
 	case isText && !strings.Contains(expr, "[*]") && (t == cty.String || t == cty.DynamicPseudoType):
 		return expr
@@ -252,9 +253,9 @@ func converted(expr string, t cty.Type, defaults *typeexpr.Defaults, depth int) 
 	case t.IsCollectionType() && isText && t.ElementType() == cty.String:
 		return convertTo(t, expr)
 	case t.IsMapType():
-		return convertTo(t, fmt.Sprintf("{ for %s, %s in %s : %[1]s => %[4]s }", k, v, embedded(expr, false), converted(v, t.ElementType(), child(""), depth+1)))
+		return convertTo(t, fmt.Sprintf("{ for %s, %s in %s : %[1]s => %[4]s }", k, v, collection, converted(v, t.ElementType(), child(""), depth+1)))
 	case t.IsCollectionType():
-		return convertTo(t, fmt.Sprintf("[for %s in %s : %s]", v, embedded(expr, false), converted(v, t.ElementType(), child(""), depth+1)))
+		return convertTo(t, fmt.Sprintf("[for %s in %s : %s]", v, collection, converted(v, t.ElementType(), child(""), depth+1)))
 	}
 	var parts []string
 	if !hclsyntax.ValidIdentifier(expr) {
