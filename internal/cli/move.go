@@ -14,7 +14,6 @@ func init() { register(newMoveCommand) }
 
 func newMoveCommand(a *app) *cobra.Command {
 	var options move.Options
-	var dryRun bool
 	cmd := &cobra.Command{
 		Use:     "move FROM... TO",
 		GroupID: groupPlatform,
@@ -40,25 +39,27 @@ An address may have * and ? in its names. TO is a folder, or STACK:ADDRESS for a
 				return err
 			}
 			files := m.Files()
-			if !dryRun {
+			if !options.DryRun {
 				if err := m.Commit(cmd.Context()); err != nil {
 					return err
 				}
 			}
-			a.printMove(m, files, dryRun)
+			a.printMove(m, files, options.DryRun)
 			return nil
 		},
 	}
-	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "list what would change, and change nothing")
+	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "list what would change, and change nothing")
 	cmd.Flags().BoolVar(&options.AllowChanges, "allow-changes", false, "move although a value or setting would change with it")
-	a.addEngineFlags(cmd.Flags())
+	cmd.Flags().Var((*assignments)(&a.options.Features), "feature", "set a feature flag")
+	cmd.Flags().StringVar(&a.options.AuthCommand, "auth-provider-cmd", "", "run `COMMAND` in each stack's folder for its credentials")
+	fromEnvironment(cmd.Flags(), "feature", "auth-provider-cmd")
 	return cmd
 }
 
 func (a *app) printMove(m *move.Move, files []move.FileChange, dryRun bool) {
-	verb, next := "Moved", "No state has changed. Commit all of this together. `yuba plan` in %s then shows the move, and `yuba apply` carries it out."
+	verb, next := "Moved", "No state has changed. Commit all of this together.\nThen `yuba plan` shows the move, and `yuba apply` carries it out."
 	if dryRun {
-		verb, next = "Would move", "Nothing in %s has changed."
+		verb, next = "Would move", "No file has changed."
 	}
 	for _, block := range m.Blocks {
 		fmt.Fprintf(a.stdout, "%s %s\n", verb, block)
@@ -77,5 +78,5 @@ func (a *app) printMove(m *move.Move, files []move.FileChange, dryRun bool) {
 	if len(m.Warnings) > 0 {
 		fmt.Fprint(a.stderr, "\n", a.style().Error(m.Warnings))
 	}
-	fmt.Fprintf(a.stdout, "\n"+next+"\n", m.Root)
+	fmt.Fprintf(a.stdout, "\n%s\n", next)
 }

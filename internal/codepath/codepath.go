@@ -190,7 +190,8 @@ func (p Path) From(dir string) (Path, bool) {
 	}
 	p.At.End = p.At.Start
 	p.At.End.Byte += len(p.Text)
-	return p, p.certain || strings.HasPrefix(p.Text, "../") || fsutil.Present(filepath.Join(dir, p.Text))
+	// A resource may be yet to write it.
+	return p, p.certain || strings.HasPrefix(p.Text, "../") && module.IsCode(filepath.Base(p.At.Filename)) || fsutil.Present(filepath.Join(dir, p.Text))
 }
 
 // Respell gives the path after things have moved. It started at before, and now starts at after.

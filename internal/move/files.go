@@ -59,6 +59,8 @@ func (t *transferring) takeAll(dir string) error {
 	for _, entry := range entries {
 		switch path := filepath.Join(dir, entry.Name()); {
 		case err != nil || path == ignores:
+		case entry.Name() == config.StackFileName:
+			leftOver = true
 		case isStackFile(t.from, path):
 			err = t.draft.set(path, nil)
 		case carve.IsWorkingFile(entry.Name()) || workfile.IsState(path) || t.request.HoldsStack(path) || path == t.from.Code.Dir || dir == t.draft.root:

@@ -20,6 +20,7 @@ import (
 	"github.com/yuba/yuba/internal/config"
 	"github.com/yuba/yuba/internal/engine"
 	"github.com/yuba/yuba/internal/fsutil"
+	"github.com/yuba/yuba/internal/git"
 	"github.com/yuba/yuba/internal/module"
 	"github.com/yuba/yuba/internal/moves"
 	"github.com/yuba/yuba/internal/proc"
@@ -33,6 +34,8 @@ type Options struct {
 	Env    proc.Env
 	// AllowChanges goes ahead although the next plan may not be empty.
 	AllowChanges bool
+	// DryRun says that the move will not be committed, so that nothing need run.
+	DryRun bool
 	// Progress, if set, is told of the steps that take time.
 	Progress func(text string)
 }
@@ -70,7 +73,7 @@ type mover struct {
 // Prepare works out a move. It fails for what cannot be done right.
 func Prepare(ctx context.Context, request Request, options Options) (*Move, error) {
 	m, err := rehearse(ctx, request, options, nil)
-	if err != nil || len(m.exports) == 0 {
+	if err != nil || len(m.exports) == 0 || options.DryRun {
 		return m.Move, err
 	}
 	values, notes := learnValues(ctx, request.From, m.exports, options)
@@ -171,6 +174,7 @@ func (m *Move) Commit(ctx context.Context) error {
 		return t.abandon(err)
 	}
 	removeEmptyDirs(m.Root, m.steps)
+	m.noteMentions(ctx)
 	return nil
 }
 
@@ -196,6 +200,24 @@ func (m *Move) writeBlocks(ctx context.Context, t *transaction, former map[strin
 		return err
 	}
 	return t.do(step{path: fsutil.Real(path), file: &carve.File{Content: text}})
+}
+
+// noteMentions names the files, such as those of CI, that still spell the path of a stack that is gone.
+func (m *Move) noteMentions(ctx context.Context) {
+	repo, err := git.Open(ctx, m.Root, m.options.Env)
+	if err != nil {
+		return
+	}
+	for _, block := range m.Blocks {
+		// A path of one name is too common a word.
+		if block.Kind == moves.Block || !strings.Contains(block.From.Stack, "/") {
+			continue
+		}
+		files, _ := repo.FilesMentioning(ctx, block.From.Stack)
+		if files = slices.DeleteFunc(files, func(file string) bool { return file == moves.FileName }); len(files) > 0 {
+			m.Notes = append(m.Notes, fmt.Sprintf("These files still spell %s: %s", block.From.Stack, strings.Join(files, ", ")))
+		}
+	}
 }
 
 // FileChange is what a move does to one file or folder. Action is add, edit, remove or move, which alone has a From.

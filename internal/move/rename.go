@@ -3,13 +3,16 @@ package move
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"os"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
 
+	"github.com/yuba/yuba/internal/config"
 	"github.com/yuba/yuba/internal/fsutil"
 	"github.com/yuba/yuba/internal/module"
+	"github.com/yuba/yuba/internal/moves"
 )
 
 // rename moves a folder, with all the stacks in it and whatever else it holds.
@@ -26,6 +29,9 @@ func (m *mover) rename(ctx context.Context, from, to string) error {
 	}
 	if err := m.checkRename(before, stacks, from, to); err != nil {
 		return err
+	}
+	for _, dir := range stacks {
+		before[dir].storedPaths()
 	}
 	r := relocation{moved: map[string]string{from: to}}
 	if err := m.relocate(r, before); err != nil {
@@ -53,7 +59,16 @@ func (m *mover) rename(ctx context.Context, from, to string) error {
 func (m *mover) checkRename(before snapshot, stacks []string, from, to string) error {
 	name, newName := m.draft.name(from), m.draft.name(to)
 	entries, _ := os.ReadDir(to)
+	var stackFile string
+	_ = walk(from, func(path string, entry fs.DirEntry) error { // The draft has been read whole.
+		if entry.Name() == config.StackFileName {
+			stackFile = path
+		}
+		return nil
+	})
 	switch {
+	case stackFile != "":
+		return fmt.Errorf("%s generates stacks, which yuba does not move. Move it yourself, and record each of them in %s", m.draft.name(stackFile), moves.FileName)
 	case len(stacks) == 0:
 		return fmt.Errorf("there is no stack in %s", name)
 	case fsutil.Within(from, to):
@@ -95,10 +110,12 @@ func (m *mover) checkKept(before, after *stack, place func(string) string, keeps
 	if diags := c.checkReadable(); len(diags)+len(before.problems) > 0 {
 		return diags
 	}
-	c.compareSettings()
+	if c.compareSettings(); before.Config.Terraform.Source == "" {
+		c.compareStoredPaths(func(hcl.Range) bool { return true })
+	}
 	var diags hcl.Diagnostics
-	moves := func(read module.Read) bool { return place(read.Path) != read.Path }
-	if m.relocated && (before.Config.Dir != after.Config.Dir || slices.ContainsFunc(before.found(), moves)) {
+	isMoved := func(read module.Read) bool { return place(read.Path) != read.Path }
+	if m.relocated && (before.Config.Dir != after.Config.Dir || slices.ContainsFunc(before.found(), isMoved)) {
 		diags = m.checkReads(before, []*stack{after}, place)
 	}
 	if keepsLinks {

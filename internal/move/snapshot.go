@@ -30,6 +30,8 @@ type stack struct {
 	needs    []string
 	// found lists the modules and files that its code names, and that exist when it is first called. That takes time.
 	found func() []module.Read
+	// storedPaths is settled at its first call too.
+	storedPaths func() []carve.StoredModulePath
 }
 
 // snapshot holds the stacks of a draft at one moment, by folder.
@@ -84,6 +86,7 @@ func (m *mover) read(ctx context.Context, loader *config.Loader, dir string, s *
 		set, ok := s.Values[name]
 		return set.Value, ok
 	}
+	s.storedPaths = sync.OnceValue(func() []carve.StoredModulePath { return carve.StoredModulePaths(m.reader, s.Party) })
 	s.found = sync.OnceValue(func() (found []module.Read) {
 		// What cannot be read is not found, which is all that matters here.
 		reads, _ := module.Root{Module: code.Module, Variable: variable, Load: m.reader.Read, Overlay: code.Overlay, Top: m.draft.root, Home: dir}.Reads()

@@ -63,6 +63,7 @@ func (m *mover) transfer(ctx context.Context, from, to string, request Request) 
 	}
 	t.request.To = t.to.Party
 	t.from.found()
+	t.from.storedPaths()
 	for _, step := range []func(context.Context) error{t.moveCode, t.moveFiles, t.readDirectly, t.prune, t.check, t.recordBlocks} {
 		if err := step(ctx); err != nil {
 			return err
@@ -312,6 +313,7 @@ func (t *transferring) checkMoved(after snapshot) hcl.Diagnostics {
 		}
 	}
 	moved.compareAccess()
+	moved.compareStoredPaths(func(call hcl.Range) bool { return slices.Contains(t.done.Ranges, call) })
 	for _, block := range t.from.Config.Blocks() {
 		if module.IsCode(block.Text("path")) || slices.ContainsFunc(to.Config.Blocks(), func(other config.Written) bool { return other.Title == block.Title }) {
 			continue

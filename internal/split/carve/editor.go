@@ -2,6 +2,7 @@ package carve
 
 import (
 	"bytes"
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -103,8 +104,10 @@ func (e *editor) changes() Changes {
 		text := splice(original, 0, len(original), e.edits[path]) + "\n\n" + strings.Join(e.appended[path], "\n")
 		if strings.TrimSpace(text) == "" && !e.holdsItsFolder(path) {
 			changes[fsutil.Real(path)] = nil
+		} else if filepath.Base(path) == terragruntFileName {
+			changes[fsutil.Real(path)] = &File{Content: tidy(cmp.Or(strings.TrimSpace(text), plainStackNote), newline)}
 		} else {
-			changes[fsutil.Real(path)] = &File{Content: tidy(strings.TrimSpace(text)+when(strings.TrimSpace(text) == "", emptiedNote), newline)}
+			changes[fsutil.Real(path)] = &File{Content: tidy(cmp.Or(strings.TrimSpace(text), emptiedNote), newline)}
 		}
 	}
 	return changes

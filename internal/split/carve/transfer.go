@@ -266,7 +266,7 @@ func (t *transfer) carryForDestination() {
 	for _, block := range t.to.root.module.Blocks {
 		for _, attribute := range valueAttributes(block) {
 			for _, r := range t.refsIn(t.root, attribute.Expr) {
-				if t.to.root.byName[r.target.Name] != nil {
+				if t.to.root.byName[r.target.Name] != nil || t.to.mentions(r.target.Name) {
 					continue
 				}
 				if t.isAnchor(r.target) && !t.hasMoved(r.target) || t.carry(r.target) != r.target.Name {

@@ -58,7 +58,7 @@ func (t *transfer) stillUsed() map[*node]bool {
 	for _, n := range t.root.nodes {
 		if isNamed := strings.Contains(unread, n.Name); isNamed && t.hasMoved(n) {
 			t.refuse(n.header(), "Generated code uses what moves", "A generate block names %s, and is not rewritten. Write that code in a .tf file first.", n)
-		} else if isNamed || !t.carried[n] || t.from.isFixed(n) || n.kind == "provider" && len(t.refs(n)) == 0 {
+		} else if isNamed || !t.carried[n] || t.isSetFromOutside(n) || t.from.isFixed(n) || n.kind == "provider" && len(t.refs(n)) == 0 {
 			keep(n)
 		}
 	}

@@ -135,6 +135,14 @@ func (t *transfer) varFileEntry(name string) (*terragruntFile, *hcl.Attribute) {
 	return file, file.body.Attributes[name].AsHCLAttribute()
 }
 
+// isSetFromOutside reports whether a flag or a shared var file sets a variable. Tofu complains if such a one is not declared.
+func (t *transfer) isSetFromOutside(n *node) bool {
+	set, isSet := t.from.Values[n.label()]
+	_, isInput := t.from.Config.Inputs[n.label()]
+	_, own := t.varFileEntry(n.label())
+	return n.kind == "variable" && isSet && own == nil && (set.File != "" || !isInput)
+}
+
 // dropValue removes what the source's own files set a variable to.
 func (t *transfer) dropValue(name string) {
 	t.configOf(t.from.Party).removeInput(name)
