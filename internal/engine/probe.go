@@ -6,9 +6,8 @@ import (
 	"path/filepath"
 
 	"github.com/yuba/yuba/internal/plan"
+	"github.com/yuba/yuba/internal/workfile"
 )
-
-const probesFile = "yuba_added_probes.tf"
 
 // PlanWithCode plans a stack as if its root module had some more code, without the plan's hooks.
 // Such a plan is only to be read.
@@ -18,7 +17,7 @@ func (e *Engine) PlanWithCode(ctx context.Context, req Request, code string) (ma
 		return nil, err
 	}
 	defer s.closeInto(&err)
-	path := filepath.Join(s.WorkDir, probesFile)
+	path := filepath.Join(s.WorkDir, workfile.AddedProbes)
 	s.onClose(func() error { return os.RemoveAll(path) })
 	if err := os.WriteFile(path, []byte(code+addedMark), 0o600); err != nil {
 		return nil, err

@@ -125,7 +125,7 @@ const addedMark = "\n# Yuba wrote this file for one command, and removes it.\n"
 
 // removeAddedCode clears up after a run that was killed.
 func (s *Session) removeAddedCode(context.Context) error {
-	for _, name := range []string{workfile.AddedCode, workfile.AddedOverride, workfile.StateOverride} {
+	for _, name := range []string{workfile.AddedCode, workfile.AddedOverride, workfile.AddedProbes, workfile.StateOverride} {
 		path := filepath.Join(s.WorkDir, name)
 		if !fsutil.Present(path) {
 			continue

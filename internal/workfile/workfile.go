@@ -39,6 +39,8 @@ const (
 	// AddedCode and AddedOverride lie beside the code while tofu plans. The override comes last by name, so it wins.
 	AddedCode     = "yuba_added.tf"
 	AddedOverride = "zzzz_yuba_override.tf"
+	// AddedProbes lies there while a plan is made only to read values off it.
+	AddedProbes = "yuba_added_probes.tf"
 	// StateOverride points the backend at a private state, while tofu plans a stack whose state has yet to move.
 	StateOverride = "zzzz_yuba_state_override.tf"
 )
@@ -59,7 +61,7 @@ func IsToolDir(name string) bool { return slices.Contains(ToolDirs, name) }
 func IsLeftByRun(path string) bool {
 	name := filepath.Base(path)
 	return slices.ContainsFunc(strings.Split(path, "/"), IsToolDir) || HasStateName(name) || IsStateLock(name) ||
-		slices.Contains([]string{Copied, RanHere, InitDue, AddedCode, AddedOverride, StateOverride, tofu.LockFile}, name)
+		slices.Contains([]string{Copied, RanHere, InitDue, AddedCode, AddedOverride, AddedProbes, StateOverride, tofu.LockFile}, name)
 }
 
 var stateName = regexp.MustCompile(`\.tfstate((\.\d+)?\.backup)?$`)
