@@ -97,8 +97,8 @@ func (m *mover) checkReads(before *stack, after []*stack, places ...func(string)
 	for _, read := range before.found() {
 		path := m.draft.path(m.draft.real(read.Path))
 		if !slices.ContainsFunc(places, func(place func(string) string) bool { return found[m.draft.real(place(path))] }) {
-			diags = append(diags, refusal(read.Via.At, "A path would lead elsewhere", "In %s, %s would no longer find %s. Yuba cannot respell this path. "+
-				"Write it as plain text after ${path.module} first.", m.draft.name(before.Config.Dir), read.Via.What, m.draft.name(path))...)
+			diags = append(diags, refusal(read.Via.At, "A path would lead elsewhere", "%s would no longer find %s. Yuba cannot respell this path. "+
+				"Write it as plain text after ${path.module} first.", read.Via.What, m.draft.name(path))...)
 		}
 	}
 	return diags

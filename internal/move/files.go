@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,6 +26,7 @@ import (
 
 func (t *transferring) moveFiles(ctx context.Context) error {
 	t.files = relocation{moved: map[string]string{}, copied: map[string]string{}, merged: map[string]string{}}
+	t.files.homes = map[string]string{t.from.Config.Dir: t.to.Config.Dir, t.from.Code.Dir: t.to.Code.Dir}
 	var err error
 	if t.merges() {
 		t.files.merged[t.from.Config.Dir] = t.to.Config.Dir
@@ -39,7 +41,9 @@ func (t *transferring) moveFiles(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return t.relocate(t.files, t.before)
+	stacks := maps.Clone(t.before)
+	stacks[t.to.Config.Dir] = t.to
+	return t.relocate(t.files, stacks)
 }
 
 // isStackFile reports whether a file is part of the stack itself, rather than something that its code reads.

@@ -27,6 +27,8 @@ type relocation struct {
 	copied map[string]string
 	// merged holds a stack whose name passes to another, while its folder stays.
 	merged map[string]string
+	// homes holds the stack that things leave, with the one that runs them afterwards.
+	homes map[string]string
 }
 
 func follow(places map[string]string, path string) (string, bool) {
@@ -49,6 +51,9 @@ func (r relocation) place(path string) string {
 
 // placeOfCopy is place for what travels itself.
 func (r relocation) placeOfCopy(path string) string {
+	if to, ok := r.homes[path]; ok {
+		return to
+	}
 	if to, ok := follow(r.copied, path); ok {
 		return to
 	}

@@ -329,7 +329,7 @@ func (t *transferring) checkMoved(after snapshot) hcl.Diagnostics {
 
 // along is where a path in the source's folder is for the code that moves.
 func (t *transferring) along(path string) string {
-	path, _ = follow(map[string]string{t.from.Config.Dir: t.to.Config.Dir, t.from.Code.Dir: t.to.Code.Dir}, path)
+	path, _ = follow(t.files.homes, path)
 	return path
 }
 
