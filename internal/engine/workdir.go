@@ -69,5 +69,8 @@ func (s *Session) findState(context.Context) error {
 	if err := s.dir.CheckWorkspace(s.env); err != nil && s.req.Command != "workspace" && s.req.Command != "init" && !s.selectsWorkspace() {
 		return err
 	}
+	if err := s.leaveCopiedState(); err != nil {
+		return err
+	}
 	return s.dir.FindState(s.backend, s.env)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/yuba/yuba/internal/engine"
 	"github.com/yuba/yuba/internal/fsutil"
 	"github.com/yuba/yuba/internal/split/carve"
+	"github.com/yuba/yuba/internal/state"
 	"github.com/yuba/yuba/internal/tofu"
 )
 
@@ -177,7 +178,7 @@ func (s *Splitter) passCredentials(ctx context.Context, dir string, credentials 
 	maps.DeleteFunc(credentials, func(name, _ string) bool { return code.SetsInBackend(name) })
 	// After a kill, the next rehearsal clears this folder.
 	file := filepath.Join(s.rehearsalDir(), filepath.Base(dir)+".tfbackend")
-	err = writeDurably(file, []byte(strings.Join(slices.Sorted(maps.Values(credentials)), "\n")+"\n"))
+	err = state.WriteDurably(file, []byte(strings.Join(slices.Sorted(maps.Values(credentials)), "\n")+"\n"))
 	if err == nil {
 		err = s.real.Run(ctx, engine.Request{Dir: dir, Command: "init", Args: tofu.Args{"-input=false", "-backend-config=" + file}})
 	}

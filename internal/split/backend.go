@@ -6,14 +6,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/yuba/yuba/internal/engine"
 	"github.com/yuba/yuba/internal/fsutil"
 	"github.com/yuba/yuba/internal/state"
+	"github.com/yuba/yuba/internal/store"
 	"github.com/yuba/yuba/internal/tofu"
 )
 
@@ -21,9 +21,8 @@ import (
 // State travels by pipe, never by file.
 type backend struct {
 	*engine.Session
-	// unlock is set while the state's lock is held, and lost is closed if that ends early.
-	unlock func()
-	lost   chan struct{}
+	// locked is set while the state's lock is held.
+	locked *store.Store
 }
 
 func openBackend(ctx context.Context, e *engine.Engine, dir string, args tofu.Args) (*backend, error) {
@@ -50,8 +49,8 @@ func (s *Splitter) withBackend(ctx context.Context, dir string, use func(*backen
 }
 
 func (b *backend) close() error {
-	if b.unlock != nil {
-		b.unlock()
+	if b.locked != nil {
+		b.locked.Close()
 	}
 	return b.Close()
 }
@@ -62,15 +61,7 @@ func (b *backend) pull(ctx context.Context) (*state.State, error) {
 	if err != nil {
 		return nil, err
 	}
-	if bytes.IndexByte(data, '{') >= 0 {
-		data = tofu.JSONIn(data)
-	}
-	pulled, err := state.Parse(data)
-	// Where a remote backend has no state, tofu prints an empty one without a lineage.
-	if errors.Is(err, state.ErrAbsent) || err == nil && pulled.Lineage == "" && pulled.IsEmpty() {
-		return nil, nil
-	}
-	return pulled, err
+	return store.ParsePulled(data)
 }
 
 // push is never forced, so tofu itself refuses to replace another lineage or a later serial.
@@ -80,13 +71,11 @@ func (b *backend) push(ctx context.Context, next *state.State) error {
 		return context.Cause(ctx)
 	}
 	args := []string{"push"}
-	if b.unlock != nil {
-		select {
-		case <-b.lost:
-			return errors.New("the state's lock was lost, because the process that held it ended")
-		default:
-			args = append(args, "-lock=false")
+	if b.locked != nil {
+		if err := b.locked.CheckLock(); err != nil {
+			return err
 		}
+		args = append(args, "-lock=false")
 	}
 	cmd := b.Command("state", args...)
 	var output bytes.Buffer
@@ -99,7 +88,7 @@ func (b *backend) push(ctx context.Context, next *state.State) error {
 
 // store pushes a state and reads it back.
 func (s *Splitter) store(ctx context.Context, b *backend, next *state.State) error {
-	if err := s.protectLocalState(b.localFile(), func() error { return b.push(ctx, next) }); err != nil {
+	if err := s.localWrites().Protect(b.localFile(), func() error { return b.push(ctx, next) }); err != nil {
 		return err
 	}
 	stored, err := b.pull(context.WithoutCancel(ctx))
@@ -140,37 +129,30 @@ func (b *backend) initRecord() *tofu.Backend {
 	return record
 }
 
-// lockSource opens the source's state and holds its lock until it is closed. Tofu has no command
-// for that, but a console holds the lock while it waits for input. If yuba dies, the input ends
-// and the lock is released.
+// lockSource opens the source's state and holds its lock until it is closed.
 func (s *Splitter) lockSource(ctx context.Context, args tofu.Args) (*backend, error) {
 	session, err := s.real.Open(ctx, engine.Request{Dir: s.options.Dir, Command: "console", Args: args})
 	if err != nil {
 		return nil, err
 	}
-	b := &backend{Session: session, lost: make(chan struct{})}
-	input, feed, err := os.Pipe()
+	b := &backend{Session: session}
+	location, err := session.Location()
+	if err = cmp.Or(err, session.RefusePendingMoves(ctx)); err == nil {
+		b.locked = s.real.Store(location)
+		err = b.locked.Lock(ctx)
+	}
 	if err != nil {
 		return nil, errors.Join(err, b.close())
 	}
-	var messages bytes.Buffer
-	cmd := session.Command("console", args...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = input, io.Discard, &messages
-	go func() {
-		defer close(b.lost)
-		defer input.Close()
-		_ = session.Exec(context.WithoutCancel(ctx), cmd)
-	}()
-	b.unlock = func() {
-		feed.Close()
-		<-b.lost
-	}
-	// The console reads only once it has the lock, so writing more blank lines than a pipe holds waits for that.
-	if _, err := feed.WriteString(strings.Repeat(strings.Repeat(" ", 8191)+"\n", 256)); err != nil {
-		err = b.close()
-		return nil, errors.Join(fmt.Errorf("cannot lock the state:\n%s", s.real.Secrets.String(strings.TrimSpace(tofu.Plain(messages.String())))), err)
-	}
 	return b, nil
+}
+
+// localWrites keeps the local states whole. A write that is undone has not happened, and the journal copes with that in every phase.
+func (s *Splitter) localWrites() state.LocalWrites {
+	return state.LocalWrites{
+		Dir: filepath.Join(privateDir(s.options.Dir), "writing"), Base: s.options.Dir,
+		Repaired: func(path string) { s.report("Put back %s, which was cut short", path) },
+	}
 }
 
 // otherWorkspaces lists all but the default one.

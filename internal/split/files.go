@@ -16,6 +16,7 @@ import (
 	"github.com/yuba/yuba/internal/fsutil"
 	"github.com/yuba/yuba/internal/module"
 	"github.com/yuba/yuba/internal/split/carve"
+	"github.com/yuba/yuba/internal/state"
 	"github.com/yuba/yuba/internal/tofu"
 	"github.com/yuba/yuba/internal/workfile"
 )
@@ -130,7 +131,7 @@ func (s *Splitter) setAside(dir, rel string, file *carve.File) (err error) {
 	if file.Link != "" {
 		err = errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.Symlink(file.Link, path))
 	} else {
-		err = writeDurably(path, file.Content)
+		err = state.WriteDurably(path, file.Content)
 	}
 	if err == nil {
 		s.report("Set %s aside as %s", rel, s.rel(path))

@@ -10,7 +10,6 @@ import (
 
 	"github.com/yuba/yuba/internal/addr"
 	"github.com/yuba/yuba/internal/cutover"
-	"github.com/yuba/yuba/internal/fsutil"
 	"github.com/yuba/yuba/internal/split/carve"
 	"github.com/yuba/yuba/internal/state"
 )
@@ -86,23 +85,7 @@ func (s *Splitter) save(j *journal) error {
 	if err != nil {
 		return err
 	}
-	return writeDurably(cutover.JournalPath(s.options.Dir), data)
-}
-
-// writeDurably writes a private file that survives a loss of power.
-func writeDurably(path string, data []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	if err := fsutil.WriteAtomic(path, data, 0o600); err != nil {
-		return err
-	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return dir.Sync()
+	return state.WriteDurably(cutover.JournalPath(s.options.Dir), data)
 }
 
 // advance records the phase that the last round enters.
@@ -153,7 +136,7 @@ func (s *Splitter) unfinishedError(err error, remedy string) error {
 
 func (s *Splitter) backUp(kind string, stored []byte) (string, error) {
 	path := s.newBackup(kind + ".tfstate")
-	if err := writeDurably(path, stored); err != nil {
+	if err := state.WriteDurably(path, stored); err != nil {
 		return "", err
 	}
 	s.report("Backed the state up to %s", s.rel(path))

@@ -104,7 +104,7 @@ func (s *Splitter) begin() error {
 		return errors.New("another `yuba split` is at work in this folder. Wait for it to end")
 	}
 	s.lock = lock
-	return s.repairLocalStates()
+	return s.localWrites().Repair()
 }
 
 // each runs do for the numbers below count. After a failure no more start, but none is interrupted.
