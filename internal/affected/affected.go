@@ -147,6 +147,9 @@ func (r Range) commits(ctx context.Context, repo *git.Repo) (base, head string, 
 // stacks are gone, or which blocks of a stack file are as they were.
 func (p Project) compare(ctx context.Context, repo *git.Repo, t *tree, base string, diff []git.Change) (*changeSet, error) {
 	changes := newChangeSet(t.links, diff)
+	if err := changes.noteMoves(ctx, repo, base); err != nil {
+		return nil, err
+	}
 	mayRemoveStack := func(path string) bool {
 		name, status := filepath.Base(path), changes.byPath[path].Status
 		// A link or submodule that held stacks has no extension.

@@ -26,6 +26,8 @@ type changeSet struct {
 	byPath map[string]git.Change
 	// older is the other side, where that had to be read. Its files are gone.
 	older *tree
+	// moved has the folders that new blocks in moves.hcl name.
+	moved map[string]bool
 }
 
 func newChangeSet(links *links, changes []git.Change) *changeSet {

@@ -14,6 +14,7 @@ import (
 	"github.com/yuba/yuba/internal/fsutil"
 	"github.com/yuba/yuba/internal/git"
 	"github.com/yuba/yuba/internal/module"
+	"github.com/yuba/yuba/internal/moves"
 	"github.com/yuba/yuba/internal/tofu"
 	"github.com/yuba/yuba/internal/workfile"
 )
@@ -47,6 +48,9 @@ func (t *tree) reasons(f *footprint, changes *changeSet) []Reason {
 		if t.owner(h.path) == f.stack.Dir {
 			consider(h, module.Read{})
 		}
+	}
+	if changes.moved[f.stack.Dir] {
+		consider(hit{path: filepath.Join(t.links.top, moves.FileName)}, module.Read{})
 	}
 	return slices.SortedFunc(maps.Values(found), func(a, b Reason) int { return cmp.Compare(a.File, b.File) })
 }

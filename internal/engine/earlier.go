@@ -16,6 +16,7 @@ import (
 	"github.com/yuba/yuba/internal/git"
 	"github.com/yuba/yuba/internal/moves"
 	"github.com/yuba/yuba/internal/project"
+	"github.com/yuba/yuba/internal/stackfile"
 	"github.com/yuba/yuba/internal/state"
 	"github.com/yuba/yuba/internal/store"
 	"github.com/yuba/yuba/internal/tofu"
@@ -38,6 +39,7 @@ type history struct {
 	// cutShort says why steps may lack what matters.
 	cutShort  error
 	revisions map[string]*git.Revision
+	units     map[string][]stackfile.Unit
 	locations map[[2]string]*store.Location
 	states    map[string]*state.State
 	// owners has the folders of the repository's stacks, by the identity of their state.
@@ -47,7 +49,8 @@ type history struct {
 // historyOf locks what it returns.
 func (e *Engine) historyOf(root string) *history {
 	entry, _ := e.histories.LoadOrStore(root, &history{
-		engine: e, root: root, revisions: map[string]*git.Revision{}, locations: map[[2]string]*store.Location{}, states: map[string]*state.State{},
+		engine: e, root: root, units: map[string][]stackfile.Unit{},
+		revisions: map[string]*git.Revision{}, locations: map[[2]string]*store.Location{}, states: map[string]*state.State{},
 	})
 	h := entry.(*history)
 	h.Lock()
@@ -87,19 +90,67 @@ func (h *history) load(ctx context.Context) (err error) {
 	return err
 }
 
+func (h *history) revision(ctx context.Context, commit string) (rev *git.Revision, err error) {
+	if rev = h.revisions[commit]; rev == nil {
+		if rev, err = h.repo.Checkout(ctx, commit); err == nil {
+			h.revisions[commit] = rev
+			h.engine.onClose(rev.Close)
+		}
+	}
+	return rev, err
+}
+
+// generate writes the stacks of a stack file in a revision, once. One that fails has none.
+func (h *history) generate(ctx context.Context, home string) []stackfile.Unit {
+	if _, done := h.units[home]; !done {
+		e := h.engine
+		result, err := stackfile.Generator{Fetch: e.FetchSource, Evaluate: func(ctx context.Context, path string) (*config.StackFile, error) {
+			return e.EvaluateStackFile(ctx, path, e.StaticHost("plan", nil))
+		}}.Generate(ctx, home)
+		if h.units[home] = nil; err == nil {
+			h.units[home] = result.Units
+		}
+	}
+	return h.units[home]
+}
+
+// droppedUnits lists the generated stacks that the last changes to stack files have left out.
+func (h *history) droppedUnits(ctx context.Context) (gone []earlierStack, err error) {
+	looked := 0
+	for _, step := range h.steps {
+		for _, c := range step.Changes {
+			home := filepath.Join(h.root, path.Dir(c.Path))
+			// What a stack file elsewhere has yet to generate is not gone.
+			ungenerated := fsutil.Exists(filepath.Join(home, config.StackFileName)) && !fsutil.Exists(filepath.Join(home, config.GeneratedDirName))
+			if path.Base(c.Path) != config.StackFileName || c.Status == git.Added || c.Status == git.Untracked || ungenerated || looked == locationsToCheck {
+				continue
+			}
+			rev, err := h.revision(ctx, step.Before)
+			if looked++; err != nil {
+				return nil, err
+			}
+			for _, unit := range h.generate(ctx, rev.Path(home)) {
+				if dir := rev.Back(unit.Dir); !h.engine.isStack(dir) {
+					gone = append(gone, earlierStack{step.Before, fsutil.Rel(h.root, dir)})
+				}
+			}
+		}
+	}
+	return gone, nil
+}
+
 // locate gives nil if the commit has no such stack, or one that cannot be evaluated.
 func (h *history) locate(ctx context.Context, commit, stack string) (l *store.Location, err error) {
 	l, known := h.locations[[2]string{commit, stack}]
 	if known {
 		return l, nil
 	}
-	rev := h.revisions[commit]
-	if rev == nil {
-		if rev, err = h.repo.Checkout(ctx, commit); err != nil {
-			return nil, err
-		}
-		h.revisions[commit] = rev
-		h.engine.onClose(rev.Close)
+	rev, err := h.revision(ctx, commit)
+	if err != nil {
+		return nil, err
+	}
+	if owner := stackfile.OwnerOf(rev.Path(filepath.Join(h.root, stack))); owner != "" {
+		h.generate(ctx, owner)
 	}
 	if dir := filepath.Join(h.root, stack); h.engine.isStack(rev.Path(dir)) {
 		if l, err = h.engine.LocateIn(ctx, rev, dir); err != nil || l.Check() != nil {
@@ -195,7 +246,9 @@ func (h *history) adds(step git.Step, stack string) bool {
 func (h *history) deletedAround(stack string, from int) (gone []earlierStack, at []int) {
 	added := slices.IndexFunc(h.steps[from:], func(step git.Step) bool { return h.adds(step, stack) })
 	end := min(from+added+3, len(h.steps))
-	if added < 0 {
+	if added < 0 && strings.Contains(stack, config.GeneratedDirName) {
+		end = min(from+3, len(h.steps)) // No commit adds a generated stack.
+	} else if added < 0 {
 		end = len(h.steps)
 	}
 	for i, step := range h.steps[:end] {
@@ -222,6 +275,13 @@ func (h *history) find(ctx context.Context, stack string, own *store.Location, f
 	dir := filepath.Join(h.root, stack)
 	gone, at := h.deletedAround(stack, 0)
 	past := h.ownPast(stack, files)
+	if stackfile.OwnerOf(dir) != "" {
+		units, err := h.droppedUnits(ctx)
+		if err != nil {
+			return nil, err
+		}
+		past = append(past, units...)
+	}
 	queue, bestScore := slices.Concat(past, gone), 0
 	at = append(make([]int, len(past)), at...)
 	for i := 0; i < len(queue); i++ {
@@ -312,6 +372,9 @@ func (s *Session) checkEarlierStates(ctx context.Context, moved movedState, crea
 // filesThatLocate lists the files of the checkout that may say where the state is.
 func (s *Session) filesThatLocate() []string {
 	files := slices.Concat(s.Config.Reads.Files, s.Config.Includes, []string{s.Config.Path})
+	if owner := stackfile.OwnerOf(s.Config.Dir); owner != "" {
+		files = append(files, filepath.Join(owner, config.StackFileName))
+	}
 	if block := s.root().Backend(); block != nil {
 		name := filepath.Base(block.Range.Filename)
 		source, subdir := config.SplitSource(s.Config.Terraform.Source, s.Config.Dir)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/yuba/yuba/internal/config"
 	"github.com/yuba/yuba/internal/fsutil"
+	"github.com/yuba/yuba/internal/workfile"
 )
 
 // StackCode is the root module that tofu will see for a stack, read without making a working copy.
@@ -41,6 +42,10 @@ func (r *Reader) ReadStack(stack *config.Stack) (StackCode, hcl.Diagnostics) {
 		}
 	}
 	diags = append(diags, files.addDir(stack.Dir, false)...)
+	// Another stack of the run may be reading this one while it is planned against a private state.
+	for _, name := range []string{workfile.AddedCode, workfile.AddedOverride, workfile.StateOverride} {
+		delete(files, name)
+	}
 	generated := maps.Clone(files)
 	add := func(path, ifExists, contents string) {
 		if name := filepath.Clean(path); filepath.Base(name) == name && (ifExists != "skip" || files[name].path == "") {
