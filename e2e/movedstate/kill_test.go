@@ -64,24 +64,30 @@ func statesIn(t *testing.T, dir string) map[string]string {
 	return files
 }
 
-// killer is a tofu that kills yuba after the write of a state with the number KILL_AT.
-// With CUT set it also leaves the state's file empty, as a full disk would.
+// killer is a tofu that kills yuba at the step with the number KILL_AT. Each plan, lock, write and apply is a step.
+// WHEN is before, after or cut, which leaves a state's file empty, as a full disk would.
 const killer = `#!/bin/sh
-[ "$1 $2" = "state push" ] || exec tofu "$@"
-file=$(sed -n 's/^ *path *= "\(.*\)"/\1/p' yuba_store.tf)
-tofu "$@"
-echo >>"$0.writes"
-[ "$(wc -l <"$0.writes")" -eq "$KILL_AT" ] || exit 0
-[ -z "$CUT" ] || : >"$file"
+case "$1 $2 $3" in
+"plan -no-color -input=true") WHEN=before ;; # It holds a lock until yuba ends.
+"state push"*) file=$(sed -n 's/^ *path *= "\(.*\)"/\1/p' yuba_store.tf) ;;
+plan* | apply*) ;;
+*) exec tofu "$@" ;;
+esac
+echo "$1 $2" >>"$0.steps"
+[ "$(wc -l <"$0.steps")" -eq "$KILL_AT" ] || exec tofu "$@"
+[ "$WHEN" = before ] || tofu "$@"
+[ "$WHEN" != cut ] || [ -z "$file" ] || : >"$file"
 kill -9 "$YUBA_PID"
+exit 1
 `
 
-func TestRandomMovesSurviveAKillAtEveryWrite(t *testing.T) {
+func TestRandomMovesSurviveAKillAtEveryStep(t *testing.T) {
 	t.Parallel()
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
-			history, states := movestest.History(rand.New(rand.NewPCG(seed, 0)), 2), t.TempDir()
+			random := rand.New(rand.NewPCG(seed, 0))
+			history, states := movestest.History(random, 2), t.TempDir()
 			last, sh := history[len(history)-1], testenv.NewShell(t, filepath.Join(t.TempDir(), "repo"))
 			sh.Env["STATES"] = states
 			writeCommit(t, sh.Dir, history[0])
@@ -97,10 +103,12 @@ func TestRandomMovesSurviveAKillAtEveryWrite(t *testing.T) {
 				}
 				tofu, killed := filepath.Join(t.TempDir(), "tofu"), sh
 				must(t, os.WriteFile(tofu, []byte(killer), 0o755))
-				killed.Env = sh.Env.With(map[string]string{"KILL_AT": fmt.Sprint(kill), "CUT": strings.Repeat("yes", (kill+int(seed))%2)})
+				killed.Env = sh.Env.With(map[string]string{"KILL_AT": fmt.Sprint(kill), "WHEN": []string{"before", "after", "cut"}[random.IntN(3)]})
 				outcome := killed.Try("sh", "-c", `YUBA_PID=$$ exec "$@"`, "sh", testenv.Yuba(t), "apply", "-auto-approve", "--parallelism=1", "--tf-path", tofu)
-				if outcome.Code > 0 || outcome.Code == 0 && kill <= 3 {
-					t.Fatalf("write %d of %v:\n%s%s", kill, last.Moves, outcome.Stdout, outcome.Stderr)
+				steps, _ := os.ReadFile(tofu + ".steps")
+				writes := strings.Count(string(steps), "state push")
+				if outcome.Code > 0 || outcome.Code == 0 && writes < 3 {
+					t.Fatalf("step %d of %v:\n%s%s", kill, last.Moves, outcome.Stdout, outcome.Stderr)
 				} else if outcome.Code < 0 {
 					sh.Run("yuba", "apply", "-auto-approve", "-lock-timeout=4m")
 				}
@@ -111,11 +119,11 @@ func TestRandomMovesSurviveAKillAtEveryWrite(t *testing.T) {
 				}
 				maps.DeleteFunc(now, func(object string, _ int) bool { return objects[object] == 0 }) // A new stack may have taken a path.
 				if !maps.Equal(objects, now) || unexpected != 0 {
-					t.Fatalf("after a kill at write %d of %v, an object is lost, doubled or replaced", kill, last.Moves)
+					t.Fatalf("after a kill at step %d of %v, an object is lost, doubled or replaced", kill, last.Moves)
 				}
 				if outcome.Code == 0 {
 					sh.Run("yuba", "plan", "-detailed-exitcode")
-					t.Logf("killed at each of %d writes of %v", kill-1, last.Moves)
+					t.Logf("killed at each of %d steps, %d of them writes, of %v", kill-1, writes, last.Moves)
 					return
 				}
 			}

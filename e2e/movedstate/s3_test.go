@@ -131,6 +131,7 @@ func TestMoveRenameAndMergeOnS3(t *testing.T) {
 	var secret string
 	must(t, json.Unmarshal([]byte(password[1]), &secret))
 
+	const lock = "live/app/terraform.tfstate.tflock"
 	for i, step := range []struct {
 		from, to string
 		moves    int
@@ -148,12 +149,20 @@ func TestMoveRenameAndMergeOnS3(t *testing.T) {
 		}
 		if i == 0 {
 			// While another run has the source, the destination is not written either.
-			const lock = "live/app/terraform.tfstate.tflock"
 			bucket(sh, http.MethodPut, lock, `{"ID": "someone"}`)
 			refused := ci.Try("yuba", "apply", "-auto-approve", "--working-dir", "live/db", "--no-auto-retry")
 			if bucket(sh, http.MethodDelete, lock, ""); !strings.Contains(refused.Stderr, "cannot lock the state") || !maps.Equal(before, stored(sh)) {
 				t.Fatalf("applied beside a lock:\n%s", refused.Stderr)
 			}
+		}
+		if i == 1 {
+			// A killed pipeline has left its lock on the old state, where there is no stack any more.
+			bucket(sh, http.MethodPut, lock, `{"ID": "killed"}`)
+			web := ci.In(filepath.Join(ci.Dir, "live/web"))
+			if refused := web.Try("yuba", "apply", "-auto-approve", "--no-auto-retry"); !strings.Contains(refused.Stderr, "yuba force-unlock -force killed") {
+				t.Fatalf("no way out of the lock is given:\n%s", refused.Stderr)
+			}
+			web.Run("yuba", "force-unlock", "-force", "killed")
 		}
 		applied := ci.Try("yuba", "apply", "-auto-approve")
 		if applied.Code != 0 || !maps.Equal(objects, objectsIn(t, stored(sh))) {

@@ -34,7 +34,9 @@ If it is cut off, run it again. To move a state through a pull request, use ` + 
 					return fmt.Errorf("%s: %w", name, err)
 				}
 			}
-			backups, err := a.engine().MoveState(ctx, cmp.Or(moves.RootOf(a.dir), a.dir), places[0], places[1], false)
+			root := fsutil.Real(cmp.Or(moves.RootOf(a.dir), a.dir))
+			rename, _ := moves.New(fsutil.Rel(root, fsutil.Real(a.path(args[0]))), fsutil.Rel(root, fsutil.Real(a.path(args[1])))) // One outside root goes unrecorded.
+			backups, err := a.engine().MoveState(ctx, root, rename, places[0], places[1])
 			if errors.Is(err, engine.ErrOccupied) {
 				return fmt.Errorf("%w, so nothing was moved. To merge the two stacks, use `yuba move`", err)
 			} else if err != nil {

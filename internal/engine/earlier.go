@@ -44,6 +44,8 @@ type history struct {
 	states    map[string]*state.State
 	// owners has the folders of the repository's stacks, by the identity of their state.
 	owners map[string][]string
+	// leftFolders are those without code in which a stack has run. It is nil until they are looked for.
+	leftFolders []string
 }
 
 // historyOf locks what it returns.
@@ -351,6 +353,9 @@ func (s *Session) checkEarlierStates(ctx context.Context, moved movedState, crea
 		return fmt.Errorf("looking for an earlier state of this stack: %w", err)
 	}
 	found, err := h.find(ctx, moved.stack, own, s.filesThatLocate(), creates)
+	if found == nil && err == nil {
+		found = h.findInFolders(ctx, s.Config, own, creates)
+	}
 	if found == nil {
 		if h.cutShort != nil {
 			warn("Yuba cannot tell whether it had one elsewhere: %v.", h.cutShort)
@@ -363,10 +368,14 @@ func (s *Session) checkEarlierStates(ctx context.Context, moved movedState, crea
 	} else if found.err != nil {
 		holds = "which cannot be read (" + strings.TrimSpace(found.err.Error()) + ")"
 	}
+	when := "In commit " + git.Short(found.commit)
+	if found.commit == "" {
+		when = "In another commit, which may be a later one"
+	}
 	return problem("The state may have been left behind", fmt.Sprintf(
-		"%s has no state at %s, so this plan would create everything. In commit %s, %s had its state at %s, %s and which no stack has now. %s\n"+
+		"%s has no state at %s, so this plan would create everything. %s, %s had its state at %s, %s and which no stack has now. %s\n"+
 			"If this stack is a new one, add `start_empty = [%q]` there instead.",
-		moved.stack, own, git.Short(found.commit), found.stack, found.location, holds, s.engine.blockToAdd(ctx, moved, found.stack, found.location, own), moved.stack), nil)
+		moved.stack, own, when, found.stack, found.location, holds, s.engine.blockToAdd(ctx, moved, found.stack, found.location, own), moved.stack), nil)
 }
 
 // filesThatLocate lists the files of the checkout that may say where the state is.

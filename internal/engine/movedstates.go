@@ -12,6 +12,7 @@ import (
 	"github.com/yuba/yuba/internal/moves"
 	"github.com/yuba/yuba/internal/state"
 	"github.com/yuba/yuba/internal/store"
+	"github.com/yuba/yuba/internal/tofu"
 )
 
 // movedStates finds and reads the states on both sides of moves, for one stack. It locks no stack's folder,
@@ -186,6 +187,9 @@ func (m *movedStates) carryOut(indexes []int, lockArgs []string) (err error) {
 			return writer.write(m.read, steps.Writes)
 		}
 		if err := writer.lock(unlocked, lockArgs); err != nil {
+			if failure, ok := errors.AsType[*tofu.Failure](err); ok && failure.Lock().ID != "" {
+				return fmt.Errorf("%w\nIf that run has ended, run `yuba force-unlock -force %s` in this stack's folder, and apply again", err, failure.Lock().ID)
+			}
 			return err
 		}
 		clear(m.read)

@@ -3,11 +3,13 @@ package engine
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"sync"
 
 	"github.com/yuba/yuba/internal/addr"
+	"github.com/yuba/yuba/internal/fsutil"
 	"github.com/yuba/yuba/internal/git"
 	"github.com/yuba/yuba/internal/module"
 	"github.com/yuba/yuba/internal/moves"
@@ -86,6 +88,25 @@ func (e *Engine) codeOf(ctx context.Context, dir string) (*module.Tree, error) {
 	return tree, nil
 }
 
+// checkSteps refuses steps that would leave some stack's code without its objects.
+func (m *movedStates) checkSteps(steps *moves.Steps) error {
+	if err := steps.Followed(m.engine.checkoutAt(m.ctx, m.file.Root)); err != nil {
+		return err
+	}
+	h := m.engine.historyOf(m.file.Root)
+	defer h.Unlock()
+	for _, t := range steps.Transfers {
+		if t.Move.Kind == moves.Block && t.Move.FromState == nil && m.engine.isStack(m.dir(t.FromStack)) {
+			continue
+		}
+		if owner := h.ownedBy(m.ctx, m.locations[t.From], m.dir(t.FromStack)); owner != "" && !m.engine.isNamedByMove(owner) {
+			return fmt.Errorf("%s:%d would take the state %s, which is that of %s. Correct the block's from, or its from_state",
+				moves.FileName, t.Move.Range.Start.Line, m.locations[t.From], fsutil.Rel(m.file.Root, owner))
+		}
+	}
+	return nil
+}
+
 // checkAgainstMoves refuses a plan that would create or destroy what is only somewhere else.
 // It takes the state from the plan's file, so only an encrypted one costs a process.
 func (s *Session) checkAgainstMoves(ctx context.Context, moved movedState, p *plan.Plan) (err error) {
@@ -110,11 +131,7 @@ func (s *Session) checkAgainstMoves(ctx context.Context, moved movedState, p *pl
 		held[o.Address.Block()] = true
 	}
 	intent.Creates = slices.DeleteFunc(intent.Creates, func(block addr.Block) bool { return held[block] })
-	var pending map[string]bool
-	if moved.steps != nil {
-		pending = moved.steps.Pending
-	}
-	err = moved.file.Guard(intent, record, pending, s.engine.checkoutAt(ctx, moved.file.Root))
+	err = moved.file.Guard(intent, record, s.engine.checkoutAt(ctx, moved.file.Root))
 	if err != nil || len(held) > 0 || p.Kind == plan.Mocked || moved.steps == nil && prior != nil && prior.Serial > 1 {
 		return err
 	}

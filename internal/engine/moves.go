@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -107,9 +108,14 @@ func (s *Session) movedState(ctx context.Context) (moved movedState, err error) 
 		}
 		if moved.id = states.ownState.Identity(); linked.steps == nil {
 			states.read[moved.id] = moved.state
-			if linked.steps, err = moved.file.Steps(indexes, states, 0); err != nil {
+			steps, err := moved.file.Steps(indexes, states, 0)
+			if err == nil {
+				err = states.checkSteps(steps)
+			}
+			if err != nil {
 				return err
 			}
+			linked.steps = steps
 		}
 		if after := linked.steps.After(moved.id); after != nil {
 			moved.state, moved.steps = after, linked.steps
@@ -184,7 +190,7 @@ func (m movedState) describe(p *plan.Plan) {
 	if p.Rehearsed = m.steps != nil; !p.Rehearsed {
 		return
 	}
-	var lines []string
+	var lines, others []string
 	for _, t := range m.steps.Transfers {
 		from, to := t.FromStack+":"+t.FromAddress.String(), t.ToStack+":"+t.ToAddress.String()
 		switch m.id {
@@ -193,10 +199,15 @@ func (m movedState) describe(p *plan.Plan) {
 			p.Moves = append(p.Moves, plan.Move{From: from, To: t.ToAddress.String()})
 		case t.From:
 			lines = append(lines, fmt.Sprintf("  # %s moves to %s", t.FromAddress, to))
+		default:
+			others = append(others, t.FromStack+" to "+t.ToStack)
 		}
 	}
 	if p.Counts.Move += len(p.Moves); len(lines) == 0 {
 		return
+	}
+	if slices.Sort(others); len(others) > 0 {
+		lines = append(lines, "\nApplying this stack also carries out the moves from "+strings.Join(slices.Compact(others), ", ")+".")
 	}
 	if !p.HasChanges {
 		p.Text = ""
@@ -236,4 +247,39 @@ func (s *Session) followMoves(ctx context.Context, p *plan.Plan) (*plan.Plan, er
 		return nil, fmt.Errorf("the state has moved, but its plan is no longer the one that was made, so nothing else was applied. Plan again:\n  %s", strings.Join(beyond, "\n  "))
 	}
 	return fresh, nil
+}
+
+// unlockOtherSide is force-unlock for a lock that a killed move has left on another state, which may have no stack any more.
+func (s *Session) unlockOtherSide(ctx context.Context) (found bool, err error) {
+	file, stack, err := s.engine.movesFor(s.Config.Dir)
+	if err != nil || !file.Names(stack) || len(s.operands) != 1 {
+		return false, nil //nolint:nilerr // The stack's own lock can be broken whatever is wrong with the file.
+	}
+	own, err := s.Location()
+	if err != nil {
+		return false, err
+	}
+	states := s.engine.movedStates(ctx, file, view{req: s.req, workspace: own.Workspace, noOutputs: true}, nil)
+	for _, i := range file.Linked(stack) {
+		// A state that cannot be found was not locked by a move either.
+		_, _ = states.Source(i)
+		_, _ = states.Destination(i)
+	}
+	for id, l := range states.locations {
+		if id == own.Identity() || l.Files != nil {
+			continue
+		}
+		other := s.engine.Store(l)
+		defer other.Close()
+		if other.LockID(ctx) != s.operands[0] {
+			continue
+		} else if !s.args.Has("force") {
+			return true, fmt.Errorf("that lock is on %s, the other side of a move. Pass -force to break it", l)
+		}
+		if err = other.BreakLock(ctx, s.operands[0]); err == nil {
+			s.req.notef("Unlocked %s.", l)
+		}
+		return true, err
+	}
+	return false, nil
 }

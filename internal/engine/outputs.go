@@ -166,5 +166,5 @@ func (e *Engine) hasNothingToDestroy(ctx context.Context, req Request, failure e
 	}
 	defer s.Close()
 	state, err := s.state(ctx)
-	return err == nil && !s.hasHooks(req.Command) && len(state.Resources) == 0 && len(state.Encoded) == 0
+	return err == nil && !s.hasHooks(req.Command) && len(state.Resources) == 0 && len(state.Encoded) == 0 && s.RefusePendingMoves(ctx) == nil
 }

@@ -44,6 +44,11 @@ func (s *Session) run(ctx context.Context) error {
 			return err
 		}
 	}
+	if command == "force-unlock" {
+		if found, err := s.unlockOtherSide(ctx); found || err != nil {
+			return err
+		}
+	}
 	once := func() error { return s.call(ctx, s.Command(command, args()...), stdout) }
 	switch {
 	case command == "init" && s.req.Label != "":

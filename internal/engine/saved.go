@@ -110,7 +110,8 @@ func (e *Engine) showSaved(ctx context.Context, req Request) (shown bool, err er
 		}
 		return true, err
 	}
-	if p == nil || p.Kind == plan.Exact && p.NeedsTofu() && (!p.HidesSecrets || tofu.GivesValues(req.Command, req.Args)) {
+	// Tofu would leave out the moves too.
+	if p == nil || p.Kind == plan.Exact && p.NeedsTofu() && (!p.HidesSecrets && !p.Rehearsed || tofu.GivesValues(req.Command, req.Args)) {
 		return false, nil
 	}
 	if p.IsSealed() {

@@ -118,9 +118,9 @@ func (w *stateWriter) backUp(read map[string]*state.State) (err error) {
 	return nil
 }
 
-// MoveState takes a whole state to another location, and leaves an empty one. Force replaces what is there.
-// It gives the folder with the backups, which lies in root.
-func (e *Engine) MoveState(ctx context.Context, root string, from, to *store.Location, force bool) (backups string, err error) {
+// MoveState carries out a rename at once, and leaves an empty state with its record. It gives the folder with
+// the backups, which lies in root.
+func (e *Engine) MoveState(ctx context.Context, root string, rename moves.Move, from, to *store.Location) (backups string, err error) {
 	if err := errors.Join(from.Check(), to.Check()); err != nil {
 		return "", err
 	}
@@ -147,10 +147,13 @@ func (e *Engine) MoveState(ctx context.Context, root string, from, to *store.Loc
 		return "", fmt.Errorf("there is no state at %s to move", from)
 	}
 	// The same content is the copy of a run that was cut off.
-	if len(there.Managed()) > 0 && there.Digest() != moving.Digest() && !force {
+	if len(there.Managed()) > 0 && there.Digest() != moving.Digest() {
 		return "", fmt.Errorf("%s: %w", to, ErrOccupied)
 	}
-	err = w.write(read, []moves.Write{{Place: destination, State: moving}, {Place: source, State: moving.Emptied()}})
+	emptied, err := moves.Left(moving, rename, e.checkoutAt(ctx, root).Committed())
+	if err == nil {
+		err = w.write(read, []moves.Write{{Place: destination, State: moving}, {Place: source, State: emptied}})
+	}
 	return w.backups, err
 }
 

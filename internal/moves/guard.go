@@ -22,16 +22,34 @@ type Checkout interface {
 	Committed() int64
 }
 
+// Followed refuses steps that take an object away from the only code that has it. Any stack's apply carries out
+// all the steps, so it cannot be left to the plans of the two sides.
+func (s *Steps) Followed(code Checkout) error {
+	for _, t := range s.Transfers {
+		there, err := code.Declares(Endpoint{t.ToStack, t.ToAddress.Block()})
+		stayed := false
+		if err == nil && !there {
+			stayed, err = code.Declares(Endpoint{t.FromStack, t.FromAddress.Block()})
+		}
+		if err != nil {
+			return fmt.Errorf("cannot tell whether the code of %s has moved: %w", t.FromAddress.Block(), err)
+		} else if stayed {
+			return fmt.Errorf("%s:%d moves %s, but the code has not followed, so %s would be destroyed and created again. Move its code too, or delete the block",
+				FileName, t.Move.Range.Start.Line, t.Move, t.FromAddress.Block())
+		}
+	}
+	return nil
+}
+
 // Guard refuses a plan that would create what has moved out of its state, or destroy what has moved in, because
-// the code has not made the same move. Pending is that of Steps, and may be nil.
+// the code is from before that move.
 //
 // Code that lacks a move's block is either from before the move, or has deleted the block since. Neither a
 // shallow clone nor a branch can tell by ancestry. So it counts as earlier if its commit is older than the one
 // that made the move, or if the other side's code still has things as they were.
-func (f *File) Guard(plan Intent, r Record, pending map[string]bool, code Checkout) error {
+func (f *File) Guard(plan Intent, r Record, code Checkout) error {
 	for _, e := range slices.Backward(r.entries) {
-		index := slices.IndexFunc(f.Moves, func(m Move) bool { return m.Key() == e.key })
-		if index >= 0 && !pending[e.key] {
+		if slices.ContainsFunc(f.Moves, func(m Move) bool { return m.Key() == e.key }) {
 			continue
 		}
 		blocks, verb := plan.Destroys, "destroy"
@@ -43,18 +61,9 @@ func (f *File) Guard(plan Intent, r Record, pending map[string]bool, code Checko
 			if !taken {
 				continue
 			}
-			if index >= 0 {
-				other = f.Follow(other, index+1)
-			}
-			there, err := code.Declares(other)
-			switch {
-			case err != nil:
+			if there, err := code.Declares(other); err != nil {
 				return fmt.Errorf("cannot tell whether this code is from before %s moved: %w", block, err)
-			case there == (e.role == left):
-			case index >= 0:
-				return fmt.Errorf("%s:%d moves %s, but the code has not followed, so this plan would %s %s. Move its code too, or delete the block",
-					FileName, f.Moves[index].Range.Start.Line, f.Moves[index], verb, block)
-			default:
+			} else if there != (e.role == left) {
 				return e.outdated(plan.Stack, block, verb)
 			}
 		}
@@ -62,7 +71,7 @@ func (f *File) Guard(plan Intent, r Record, pending map[string]bool, code Checko
 			_, taken := e.counterpart(block)
 			return taken || e.role == left && e.other.IsStack() // All that a reused path holds is another stack's.
 		})
-		if index < 0 && touched >= 0 && code.Committed() != 0 && code.Committed() < e.committed {
+		if touched >= 0 && code.Committed() != 0 && code.Committed() < e.committed {
 			return e.outdated(plan.Stack, plan.Changes[touched], "change")
 		}
 	}

@@ -146,7 +146,7 @@ func (w world) apply(stack string, kill int) error {
 			}
 		}
 	}
-	if err := file.Guard(intent, record, steps.Pending, w); err != nil {
+	if err := cmp.Or(steps.Followed(w), file.Guard(intent, record, w)); err != nil {
 		return err
 	} else if harm != nil {
 		return harm

@@ -159,6 +159,17 @@ func namesIn(s *state.State) (names []string) {
 	return slices.Compact(names)
 }
 
+// Left is what stays of a state that a rename has taken away at once: nothing but the record that stops older code.
+func Left(s *state.State, m Move, committed int64) (*state.State, error) {
+	record, err := RecordIn(s.Lineage)
+	if _, named := cleanPath(m.To.Stack); named && m.To.IsStack() {
+		record.add(entry{role: left, key: m.Key(), names: namesIn(s), other: m.To, committed: committed})
+	}
+	emptied := s.Emptied()
+	emptied.Lineage = record.String()
+	return emptied, err
+}
+
 // carriedBy gives the arrivals that a move takes along, so that code from before those is recognised too.
 func (r Record) carriedBy(m Move) (carried []entry) {
 	for _, e := range r.entries {

@@ -39,6 +39,8 @@ type Transfer struct {
 	From, To               string
 	FromStack, ToStack     string
 	FromAddress, ToAddress addr.Instance
+	// Move is the first of the chain.
+	Move Move
 }
 
 // Steps is what is left to do of some moves.
@@ -47,8 +49,6 @@ type Steps struct {
 	// the Steps that are worked out then lead to the same end.
 	Writes    []Write
 	Transfers []Transfer
-	// Pending has the keys of the moves that take objects.
-	Pending map[string]bool
 }
 
 // After gives the state that the steps leave at a place, or nil if they do not write there.
@@ -81,7 +81,7 @@ type stepper struct {
 // Steps works out how the states follow the moves at some indexes, which must be in order.
 // Committed is that of the Checkout, which the states record.
 func (f *File) Steps(indexes []int, states States, committed int64) (*Steps, error) {
-	s := &stepper{Steps: Steps{Pending: map[string]bool{}}, file: f, states: states, committed: committed, sides: map[string]*side{}}
+	s := &stepper{file: f, states: states, committed: committed, sides: map[string]*side{}}
 	for _, i := range indexes {
 		if err := s.follow(i, f.Moves[i]); err != nil {
 			return nil, fmt.Errorf("%s:%d: cannot move %s: %w", FileName, f.Moves[i].Range.Start.Line, f.Moves[i], err)
@@ -240,11 +240,10 @@ func (s *stepper) noteTransfers(m Move, from, to *side) {
 		if !taken || o.Deposed != "" {
 			continue
 		}
-		s.Pending[m.Key()] = true
 		if i, onItsWay := waiting[o.Address.String()]; onItsWay {
 			s.Transfers[i].To, s.Transfers[i].ToStack, s.Transfers[i].ToAddress = to.ID, m.To.Stack, address
 		} else {
-			s.Transfers = append(s.Transfers, Transfer{from.ID, to.ID, m.From.Stack, m.To.Stack, o.Address, address})
+			s.Transfers = append(s.Transfers, Transfer{from.ID, to.ID, m.From.Stack, m.To.Stack, o.Address, address, m})
 		}
 	}
 }

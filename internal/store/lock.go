@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/yuba/yuba/internal/proc"
+	"github.com/yuba/yuba/internal/tofu"
 )
 
 // Tofu has no command that only locks. But a plan takes the lock before it asks for a variable, and keeps it
@@ -68,6 +69,23 @@ func (s *Store) Lock(ctx context.Context, args ...string) error {
 		failure = errors.New("tofu ended before it had the lock")
 	}
 	return fmt.Errorf("cannot lock the state: %w", failure)
+}
+
+// LockID gives the ID of the lock that somebody else holds, or "". Only an attempt to take it tells.
+func (s *Store) LockID(ctx context.Context) string {
+	if failure, ok := errors.AsType[*tofu.Failure](s.Lock(ctx)); ok {
+		return failure.Lock().ID
+	}
+	s.Close()
+	return ""
+}
+
+// BreakLock releases the lock of a run that has ended.
+func (s *Store) BreakLock(ctx context.Context, id string) error {
+	if err := s.prepare(ctx); err != nil {
+		return err
+	}
+	return s.call(ctx, s.command("force-unlock", "-force", id), run)
 }
 
 // CheckLock is an error if the lock was taken, and has ended since.
