@@ -99,16 +99,16 @@ func (r *runner) review(ctx context.Context, planned rollout.Planned) (stop bool
 	} else if r.request.Inputs.Policy != nil && p.HasChanges && p.Kind != plan.Deferred {
 		summary.Policy = v1alpha1.PolicyPassed
 	}
-	// Tofu cannot open a plan that is not exact, so the scripts get the one that takes its place.
-	if p.Kind == plan.Exact {
+	// Tofu cannot open a plan that is not exact, so the scripts get the one that takes its place. A denied one has no file.
+	if p.Kind == plan.Exact && planned.Denial == nil {
 		if err := r.hook(v1alpha1.AfterPlan)(ctx); err != nil {
 			return false, err
 		}
 	}
 	never := planned.Denial != nil || r.request.Preview != nil || p.Kind == plan.Deferred
 	waits := !never && (len(r.request.After) > 0 || protocol.NeedsApproval(r.request.Approval, summary))
-	content := []byte(p.Note)
-	if p.Kind != plan.Deferred {
+	content := []byte(r.request.Job)
+	if p.Kind != plan.Deferred && planned.Denial == nil {
 		content, err = r.pack(waits)
 	}
 	if err == nil && waits {
