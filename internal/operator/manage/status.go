@@ -49,6 +49,7 @@ func standing(kind string, object metav1.Object, conditions []metav1.Condition) 
 		item.Need = NeedApproval
 	case ready.Reason == v1alpha1.ReasonStackVanished:
 		item.Need = NeedVanished
+	case ready.Reason == v1alpha1.ReasonRejected: // A person has had their say.
 	case v1alpha1.IsFailure(ready.Reason) || meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionStalled):
 		item.Need = NeedFailure
 	}
