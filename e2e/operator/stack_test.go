@@ -279,7 +279,7 @@ spec:
 	contains(t, w.secret("app")["zone"], "ba")
 }
 
-// The Stack's own script tries each request with the runner's token, in the test's own cluster.
+// The Stack's own script tries each request with the pod's token, in the test's own cluster. Only the runner reaches the state.
 func TestARunnersRights(t *testing.T) {
 	w := newWorld(t)
 	w.apply(`
@@ -317,7 +317,7 @@ data:
 		w.apply(`{apiVersion: yuba.dev/v1alpha1, kind: Stack, metadata: {name: ` + name + `}, spec: {source: {inline: {main.tf: ""}}, podTemplate: ` + template + `,
   scripts: [{name: probe, when: BeforeInit, configMapKeyRef: {name: probe, key: probe}}]}}`)
 	}
-	contains(t, fmt.Sprint(w.runIs("plain-1", v1alpha1.PhaseFailed).Status.Conditions), "script probe (BeforeInit)", "own state: 200",
+	contains(t, fmt.Sprint(w.runIs("plain-1", v1alpha1.PhaseFailed).Status.Conditions), "script probe (BeforeInit)", "own state: 403",
 		"other secret: 403", "list secrets: 403", "create secret: 403", "change run: 403", "change stack: 403")
 	contains(t, fmt.Sprint(w.runIs("mighty-1", v1alpha1.PhaseFailed).Status.Conditions), "change run: 403 a runner may not", "change stack: 403 a runner may not")
 }

@@ -256,7 +256,10 @@ func (w *world) logs(namespace string, tail int64) string {
 func (w *world) everything(logLines int64) string {
 	var text strings.Builder
 	for _, list := range []client.ObjectList{&v1alpha1.StackList{}, &v1alpha1.RunList{}, &v1alpha1.ProjectList{}, &v1alpha1.ProjectChangeList{}, &corev1.EventList{}, &corev1.ConfigMapList{}, &corev1.PodList{}} {
-		must(w.T, w.api.List(context.Background(), list, client.InNamespace(w.namespace)))
+		// An earlier release has no Changes.
+		if err := w.api.List(context.Background(), list, client.InNamespace(w.namespace)); !meta.IsNoMatchError(err) {
+			must(w.T, err)
+		}
 		items, _ := meta.ExtractList(list)
 		for _, item := range items {
 			item.(client.Object).SetManagedFields(nil)

@@ -64,7 +64,7 @@ func (c *cluster) storesALargeState() {
 		state := protocol.StateSecret{Workspace: "default", Suffix: program}
 		preview := c.throughGateway(config, state, true)
 		preview.Run(program, "init")
-		c.says(preview.Run(program, "plan", "-no-color"), "1 to add")
+		c.contains(preview.Run(program, "plan", "-no-color"), "1 to add")
 
 		must(c, c.api.Create(c.Context(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: state.Name(), Labels: state.Labels()}}))
 		must(c, c.api.Create(c.Context(), &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: state.LeaseName()}}))
@@ -80,12 +80,12 @@ func (c *cluster) storesALargeState() {
 			c.Errorf("%s: a write that failed halfway was not refused, or has changed the state", program)
 		}
 		failing.Store(false)
-		c.says(preview.Try(program, "taint", "-no-color", "terraform_data.large").Stderr, "may not write")
+		c.contains(preview.Try(program, "taint", "-no-color", "terraform_data.large").Stderr, "may not write")
 
 		// A tofu that goes to the Secret by itself must not find it empty.
 		kubeconfig, err := os.ReadFile(c.shell.Env["KUBECONFIG"])
 		must(c, err)
 		must(c, os.WriteFile(filepath.Join(preview.Dir, "kubeconfig"), kubeconfig, 0o600))
-		c.says(preview.Try(program, "state", "pull").Stderr, "gzip")
+		c.contains(preview.Try(program, "state", "pull").Stderr, "gzip")
 	}
 }

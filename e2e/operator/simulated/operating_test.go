@@ -48,7 +48,7 @@ func TestOperating(t *testing.T) {
 	}
 }
 
-func (c *cluster) says(text string, parts ...string) {
+func (c *cluster) contains(text string, parts ...string) {
 	c.Helper()
 	for _, part := range parts {
 		if !strings.Contains(text, part) {
@@ -168,10 +168,10 @@ func (c *cluster) keepsAStackSuspended() {
 	if c.await("calm-b", &vanished); meta.IsStatusConditionTrue(vanished.Status.Conditions, v1alpha1.ConditionReady) {
 		c.Fatal("a vanished Stack is Ready")
 	}
-	c.says(c.shell.Run("yuba", "status", "calm"), "project/calm", "Applied (suspended)", "Vanished", "b is no longer in git")
-	c.says(c.shell.Try("yuba", "reconcile", "calm-a").Stderr, "is suspended")
-	c.says(c.shell.Try("yuba", "resume", "calm-b").Stderr, "no longer in git")
-	c.says(c.shell.Try("yuba", "suspend", "nothing").Stderr, `no Project or Stack called "nothing"`)
+	c.contains(c.shell.Run("yuba", "status", "calm"), "project/calm", "Applied (suspended)", "Vanished", "b is no longer in git")
+	c.contains(c.shell.Try("yuba", "reconcile", "calm-a").Stderr, "is suspended")
+	c.contains(c.shell.Try("yuba", "resume", "calm-b").Stderr, "no longer in git")
+	c.contains(c.shell.Try("yuba", "suspend", "nothing").Stderr, `no Project or Stack called "nothing"`)
 	c.shell.Run("yuba", "resume", "stack/calm-a")
 	c.shell.Run("yuba", "reconcile", "calm-a")
 	c.finish("calm-a-2-plan")
@@ -185,7 +185,7 @@ func (c *cluster) movesAnOldText() {
 	c.kubectl("create", "configmap", "older-1-plan", "--from-literal", "plan.txt=as it was stored")
 	c.kubectl("patch", "run", "older-1", "--subresource", "status", "--type", "merge", "--patch", `{"status": {"plan": {"textName": null, "configMapName": "older-1-plan"}}}`)
 	c.kubectl("wait", "--timeout=5m", "--for=jsonpath={.status.plan.textName}", "run/older-1")
-	if c.says(c.shell.Run("yuba", "logs", "--plan", "older"), "as it was stored"); c.exists("older-1-plan", &corev1.ConfigMap{}) {
+	if c.contains(c.shell.Run("yuba", "logs", "--plan", "older"), "as it was stored"); c.exists("older-1-plan", &corev1.ConfigMap{}) {
 		c.Error("the ConfigMap is still there")
 	}
 }
@@ -232,18 +232,18 @@ func (c *cluster) tellsPeople() {
 	c.applyStack("noisy", "driftInterval: 1s")
 	fail := func(report *protocol.Report) { report.Applying, report.Error = false, "no quota <!channel>" }
 	c.finish("noisy-1-plan", fail)
-	c.says(told(1, "Failure")[0], "Stack default/noisy has failed", "no quota &lt;!channel&gt;", "https://yuba.example.invalid/stacks/default/noisy")
+	c.contains(told(1, "Failure")[0], "Stack default/noisy has failed", "no quota &lt;!channel&gt;", "https://yuba.example.invalid/stacks/default/noisy")
 	restart()
 	c.shell.Run("yuba", "reconcile", "noisy")
 	c.finish("noisy-2-plan", fail)
 	c.stackIs("noisy", v1alpha1.ReasonRunFailed)
 	c.shell.Run("yuba", "reconcile", "noisy")
 	c.finish("noisy-3-plan", planOnly)
-	c.says(told(2, "Approval")[1], "awaits approval", "yuba approve")
+	c.contains(told(2, "Approval")[1], "awaits approval", "yuba approve")
 	c.shell.Run("yuba", "approve", "-auto-approve", "noisy")
 	c.finish("noisy-3-apply")
 	c.finish("noisy-4-plan", planOnly)
-	c.says(told(3, "Drift")[2], "has drifted")
+	c.contains(told(3, "Drift")[2], "has drifted")
 	if c.metric("yuba_needs", `name="noisy"`, `need="Drift"`) != 1 {
 		c.Error("the metrics lack the drift")
 	}
@@ -257,14 +257,14 @@ func (c *cluster) replansAfterACommand() {
 		"state rm --stack edited -lock=false a.b": "always takes the lock", "state rm --stack edited -state=x a.b": "names a file",
 		"output --stack edited --all": "works only without --stack", "state list --namespace default": "works only with --stack", "state --stack edited": "cannot run on a Stack",
 	} {
-		c.says(c.shell.Try("yuba", strings.Fields(line)...).Stderr, want)
+		c.contains(c.shell.Try("yuba", strings.Fields(line)...).Stderr, want)
 	}
 	command := c.shell.Command("yuba", "state", "rm", "--stack", "edited", "a.b")
 	must(c, command.Start())
 	var stack v1alpha1.Stack
 	c.until("the command", func() bool { return c.exists("edited", &stack) && stack.Status.Command != nil })
 	job := stack.Status.Command.Name
-	c.says(c.shell.Try("yuba", "state", "list", "--stack", "edited").Stderr, "another command under way")
+	c.contains(c.shell.Try("yuba", "state", "list", "--stack", "edited").Stderr, "another command under way")
 	c.finishUnseen(job, func() {}, func(report *protocol.Report) { report.Applying, report.Error = false, "it broke halfway" })
 	if command.Wait() == nil {
 		c.Error("a command that failed gave the status 0")
