@@ -167,6 +167,9 @@ type Plan struct {
 	Forget int32 `json:"forget,omitempty"`
 	// HasChanges is also set by a plan that only imports, moves or changes outputs.
 	HasChanges bool `json:"hasChanges"`
+	// FollowsMoves says that the state has yet to follow moves.hcl.
+	// +optional
+	FollowsMoves bool `json:"followsMoves,omitempty"`
 	// Changes lists the changes, destructive ones first.
 	// +optional
 	// +listType=atomic

@@ -47,6 +47,8 @@ type Engine struct {
 	// moveFiles, linkedMoves and histories hold what is known of each repository's moves and past.
 	moveFiles, linkedMoves, histories sync.Map
 	written                           WrittenFiles
+	// given is set when a driver keeps the states.
+	given *GivenStates
 
 	mu      sync.Mutex
 	temp    string

@@ -16,7 +16,7 @@ import (
 // either side of a move can be planned and applied alone.
 func (e *Engine) withMovedOutputs(ctx context.Context, dep *config.Dependency, req Request, saved tofu.Outputs) (tofu.Outputs, error) {
 	lacks := len(saved) == 0 || dep.UsesAll || slices.ContainsFunc(dep.Uses, func(name string) bool { _, has := saved[name]; return !has })
-	if !lacks || req.file != "" || !e.isNamedByMove(req.Dir) {
+	if !lacks || req.file != "" || e.given != nil || !e.isNamedByMove(req.Dir) {
 		return saved, nil
 	}
 	if isAhead(ctx) {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,6 +39,8 @@ func (e *Engine) movedStates(ctx context.Context, file *moves.File, own view, ow
 	}
 }
 
+func (m *movedStates) given() *GivenStates { return cmp.Or(m.engine.given, &GivenStates{}) }
+
 func (m *movedStates) dir(stack string) string {
 	return fsutil.Real(filepath.Join(m.file.Root, filepath.FromSlash(stack)))
 }
@@ -65,6 +68,9 @@ func (m *movedStates) present(stack string) (*store.Location, error) {
 		return nil, nil
 	}
 	return m.once(stack, func() (*store.Location, error) {
+		if given, has := m.given().Present[stack]; has {
+			return m.engine.locateGiven(m.ctx, m.viewOf(stack), given)
+		}
 		l, err := m.engine.locate(m.ctx, m.viewOf(stack))
 		switch {
 		case err != nil:
@@ -99,6 +105,9 @@ func (m *movedStates) former(index int) (*store.Location, error) {
 		return nil, err
 	}
 	return m.once(fmt.Sprint("/", index), func() (*store.Location, error) {
+		if given, has := m.given().Former[move.Key()]; has {
+			return withBackend(destination, given), nil
+		}
 		if move.FromState != nil {
 			settings, err := move.FromState.Settings(m.file.Root, destination.Env)
 			return destination.With(move.FromState.Backend, settings), err
@@ -151,6 +160,10 @@ func (m *movedStates) Destination(index int) (moves.Place, error) {
 func (m *movedStates) Read(place moves.Place) (read *state.State, err error) {
 	if known, has := m.read[place.ID]; has || place.ID == "" {
 		return known, nil
+	}
+	if l := m.locations[place.ID]; l.Files != nil && m.engine.given != nil {
+		return nil, fmt.Errorf("the state %s is neither in a backend nor one of this Project's, so it is out of reach. Nothing was changed. "+
+			"Move the objects with `removed` and `import` blocks, and delete this block", l)
 	}
 	if locked := m.locked[place.ID]; locked != nil {
 		read, err = locked.Read(m.ctx)

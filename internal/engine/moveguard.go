@@ -135,5 +135,8 @@ func (s *Session) checkAgainstMoves(ctx context.Context, moved movedState, p *pl
 	if err != nil || len(held) > 0 || p.Kind == plan.Mocked || moved.steps == nil && prior != nil && prior.Serial > 1 {
 		return err
 	}
+	if given := s.engine.given; given != nil && given.Own {
+		return nil
+	}
 	return s.checkEarlierStates(ctx, moved, intent.Creates)
 }

@@ -120,7 +120,7 @@ func (p *stackPass) launchCommand(ctx context.Context, secret *corev1.Secret, co
 	request.PartsOwner = []metav1.OwnerReference{{APIVersion: "v1", Kind: kindSecret, Name: secret.Name, UID: secret.UID}}
 	request.Secrets, request.EndedPods = append(request.Secrets, p.memory.Secrets...), p.status.EndedPods
 	job.rules = append(job.rules, partsRule(protocol.Parts{Run: secret.Name, Kind: protocol.InputParts}, protocol.Parts{Run: secret.Name, Kind: protocol.OutputParts}))
-	if err := p.grantState(ctx, job, from.spec.Backend); err != nil {
+	if err := cmp.Or(p.grantLinked(ctx, job, p.stack, false), p.grantState(ctx, job, from.spec.Backend)); err != nil {
 		return err
 	}
 	return p.start(ctx, job)

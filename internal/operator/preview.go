@@ -201,6 +201,10 @@ func (p *previewPass) plan(ctx context.Context, step decide.Step, stack *v1alpha
 		if state := job.request.Inputs.StateSecret; state != nil {
 			job.rules = stateRules(*state, false)
 		}
+		job.request.Preview = &protocol.Preview{}
+		if err := p.grantLinked(ctx, job, stack, false); err != nil {
+			return nil, err
+		}
 		return job, p.passOnUpstream(ctx, step.Upstream, step.After, &job.request)
 	})
 	if seen != nil && seen.Reason == "" && seen.Report.Plan != nil {

@@ -57,6 +57,9 @@ func (p *stackPass) prepareLaunch(ctx context.Context, run *v1alpha1.Run) (*laun
 	}
 	request.Warning = strings.TrimSpace(request.Warning + " " + warning)
 	job.rules = append(job.rules, partsRule(plan, state))
+	if err := p.grantLinked(ctx, job, p.stack, step == protocol.StepApply && run.Status.Plan.FollowsMoves); err != nil {
+		return nil, err
+	}
 	return job, p.grantState(ctx, job, p.goal.spec.Backend)
 }
 
@@ -77,7 +80,11 @@ func stateRules(secret protocol.StateSecret, write bool) []rbacv1.PolicyRule {
 		return []rbacv1.PolicyRule{head, parts}
 	}
 	head.Verbs = append(head.Verbs, "update")
-	return []rbacv1.PolicyRule{head, parts, rule(coordinationv1.GroupName, "leases", []string{secret.LeaseName()}, "get", "update")}
+	return []rbacv1.PolicyRule{head, parts, leaseRule(secret)}
+}
+
+func leaseRule(secret protocol.StateSecret) rbacv1.PolicyRule {
+	return rule(coordinationv1.GroupName, "leases", []string{secret.LeaseName()}, "get", "update")
 }
 
 // grantState lets a Job write the state, if the controller keeps it.
@@ -117,7 +124,7 @@ func (p *stackPass) passOnRecovery(ctx context.Context, job *launch) error {
 
 // stateSecret is the Secret that the controller looks after for a spec, or nil if its state is elsewhere.
 func (s scope) stateSecret(spec *v1alpha1.StackSpec) *protocol.StateSecret {
-	state := protocol.StateSecret{Workspace: "default", Suffix: decide.Shorten(s.name, 58) + "-yuba"}
+	state := protocol.StateSecret{Workspace: workspaceOf(spec), Suffix: decide.DefaultSuffix(s.name)}
 	if backend := spec.Backend; backend != nil {
 		if backend.Type != "kubernetes" || len(decide.ForeignSettings(backend, s.namespace)) > 0 {
 			return nil
@@ -127,12 +134,25 @@ func (s scope) stateSecret(spec *v1alpha1.StackSpec) *protocol.StateSecret {
 			_ = json.Unmarshal(suffix.Raw, &state.Suffix) // Left empty for the other types.
 		}
 	}
+	return &state
+}
+
+func workspaceOf(spec *v1alpha1.StackSpec) string {
+	workspace := "default"
 	for _, variable := range cmp.Or(spec.PodTemplate, &v1alpha1.PodTemplate{}).Env {
 		if variable.Name == "TF_WORKSPACE" && variable.Value != "" {
-			state.Workspace = variable.Value
+			workspace = variable.Value
 		}
 	}
-	return &state
+	return workspace
+}
+
+func (s scope) emptyState(state protocol.StateSecret, labels map[string]string) *corev1.Secret {
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: state.Name(), Labels: labels, Annotations: map[string]string{"encoding": "gzip"}}}
+}
+
+func (s scope) lease(state protocol.StateSecret, labels map[string]string) *coordinationv1.Lease {
+	return &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: state.LeaseName(), Labels: labels}}
 }
 
 // ensureState makes the backend's Secret and Lease, so that the runner needs no right to create either.
@@ -150,15 +170,14 @@ func (p *stackPass) ensureState(ctx context.Context, state protocol.StateSecret,
 	maps.Copy(labels, state.Labels())
 	labels[v1alpha1.LabelStack] = p.name
 	if !exists {
-		secret.ObjectMeta = metav1.ObjectMeta{Namespace: p.namespace, Name: state.Name(), Labels: labels, Annotations: map[string]string{"encoding": "gzip"}}
-		err = p.api.Create(ctx, &secret)
+		err = p.api.Create(ctx, p.emptyState(state, labels))
 	} else if !p.owns(&secret) {
 		err = p.adoptState(ctx, &secret)
 	}
 	if err != nil {
 		return err
 	}
-	return p.create(ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: p.namespace, Name: state.LeaseName(), Labels: labels}})
+	return p.create(ctx, p.lease(state, labels))
 }
 
 // backendLabels are those that the backend would give its objects, had it made them itself.

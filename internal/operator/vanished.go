@@ -17,7 +17,7 @@ func (p *stackPass) unlessVanished(current *standing) *standing {
 		return current
 	}
 	return stalled(v1alpha1.ReasonStackVanished, "%s is no longer in git, and nothing keeps its resources applied. If it was moved, record that in moves.hcl. "+
-		"Otherwise delete this Stack, which follows its deletionPolicy (%s)", decide.PathOf(p.stack), p.stack.Spec.DeletionPolicy)
+		"If it was removed, or its merge is applied, delete this Stack, which follows its deletionPolicy (%s)", decide.PathOf(p.stack), p.stack.Spec.DeletionPolicy)
 }
 
 // survivors are the other Stacks of the namespace whose resources are meant to stay. They are shared, and must not be changed.
@@ -37,7 +37,11 @@ func (p *stackPass) survivors(ctx context.Context) ([]*v1alpha1.Stack, error) {
 func (p *stackPass) guardDestroy(ctx context.Context) error {
 	others, err := p.survivors(ctx)
 	for _, other := range others {
-		switch {
+		takes, _ := decide.TakesFrom(other, p.name)
+		switch inputs, known := inputsOf(other); {
+		case takes && (!known || inputs.Pending):
+			p.next.within(defaultPollInterval)
+			return stalled(v1alpha1.ReasonDestroyBlocked, "moves.hcl takes resources from this Stack, so it is destroyed only once Stack %s is applied.", other.Name)
 		case decide.SameState(p.stack, other):
 			p.next.within(defaultPollInterval)
 			return stalled(v1alpha1.ReasonDestroyBlocked, "Stack %s has applied the same state, so a destroy would take its resources.", other.Name)
@@ -60,7 +64,7 @@ func (p *stackPass) moveWarning(ctx context.Context) (string, error) {
 		return "", nil
 	}
 	others, err := p.survivors(ctx)
-	if err != nil {
+	if err != nil || decide.MergedInto(p.stack, others) != "" {
 		return "", err
 	}
 	own := map[string]bool{}

@@ -58,7 +58,10 @@ func (r *runner) configure(ctx context.Context) error {
 		// Planning an empty folder against a state would destroy everything in it.
 		return fmt.Errorf("there is no OpenTofu code in %s. Check spec.source", strings.TrimPrefix(r.dir+"/", r.WorkDir+"/"))
 	}
-	return errors.Join(r.writeVariables(code), r.writeBackend(code), r.refuseMovesOutOfReach(code))
+	if err := errors.Join(r.writeVariables(code), r.writeBackend(code)); err != nil {
+		return err
+	}
+	return r.reachMovedStates(r.request.Inputs.Backend != nil || code.Backend() == nil)
 }
 
 // refuseExcluded honours the exclude blocks that a Project's search does not: it asks only about apply.
@@ -158,11 +161,14 @@ func (r *runner) writeBackend(code *module.Module) error {
 	case inputs.Backend == nil && own != nil:
 		return nil
 	case inputs.StateSecret != nil:
-		var err error
-		if settings, err = r.openGateway(); err != nil {
+		served, err := r.serve(*inputs.StateSecret, r.request.Preview != nil)
+		if err != nil {
 			return err
 		}
-		r.usesSecret = true
+		for name, value := range served.settings {
+			settings[name] = ctyjson.SimpleJSONValue{Value: value}
+		}
+		r.usesSecret, r.gateway = true, served.Gateway
 	default:
 		kind = inputs.Backend.Type
 		for name, value := range inputs.Backend.Config {

@@ -47,16 +47,13 @@ func (r *runner) discover(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	renamed, err := r.renamed(ctx)
-	if err != nil {
-		return err
-	}
 	r.report.Source, r.report.Base = *r.request.Inputs.Git, r.request.Base
 	// A stack that is not run still orders those on either side of it.
 	needs := found.Graph().Only(dirs)
+	var stacks []protocol.FoundStack
 	for _, dir := range dirs {
 		stack := protocol.FoundStack{Path: fsutil.Rel(r.root, dir), Affected: changed == nil || changed[dir], SecretSuffix: r.secretSuffix(ctx, found.Stacks[dir])}
-		stack.State, stack.MovedFrom = states[dir], renamed[stack.Path]
+		stack.State = states[dir]
 		stack.ReadsOutside, stack.Problem, stack.Outputs = outside[dir], r.problemOf(found, dir, needs), map[string][]string{}
 		stack.Affected = stack.Affected || stack.Problem != ""
 		read := found.Stacks[dir].OutputsRead()
@@ -71,9 +68,10 @@ func (r *runner) discover(ctx context.Context) error {
 			}
 		}
 		r.say("Found %s (affected: %t)", stack.Path, stack.Affected)
-		r.report.Stacks = append(r.report.Stacks, stack)
+		stacks = append(stacks, stack)
 	}
-	return nil
+	r.report.Stacks = stacks
+	return r.noteMoves(ctx, stacks)
 }
 
 // problemOf says why a stack cannot be read. It also takes the problems of a dependency that is not run, and so cannot fail in its own name.
@@ -145,11 +143,19 @@ func (r *runner) secretSuffix(ctx context.Context, stack *project.Stack) string 
 	}
 	// Whatever is wrong with the file, the stack's own Run reports.
 	evaluated, _ := r.engine.Loader.Evaluate(ctx, stack.File, r.engine.Host(r.command("apply")))
-	if evaluated == nil || evaluated.RemoteState == nil || evaluated.RemoteState.Backend != "kubernetes" {
+	if evaluated == nil || evaluated.RemoteState == nil {
+		return ""
+	}
+	return r.suffixOf(evaluated.RemoteState.Backend, evaluated.RemoteState.Config)
+}
+
+// suffixOf is empty unless a backend is a Secret of this namespace.
+func (r *runner) suffixOf(kind string, settings map[string]cty.Value) string {
+	if kind != "kubernetes" {
 		return ""
 	}
 	suffix, namespace := "", "default"
-	for name, value := range evaluated.RemoteState.Config {
+	for name, value := range settings {
 		switch isText := value.Type() == cty.String && value.IsKnown() && !value.IsNull(); {
 		case name == "secret_suffix" && isText:
 			suffix = value.AsString()

@@ -49,7 +49,11 @@ func (r *runner) checkout(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	for _, path := range append(slices.Sorted(maps.Keys(r.request.Inputs.Dependencies)), git.Path) {
+	others := slices.Sorted(maps.Keys(r.request.Inputs.Dependencies))
+	if linked := r.request.Linked; linked != nil {
+		others = append(others, linked.Folders...)
+	}
+	for _, path := range append(others, git.Path) {
 		if err := r.generateIfMissing(ctx, filepath.Join(r.root, path)); err != nil {
 			return err
 		}

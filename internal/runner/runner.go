@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -55,9 +56,10 @@ type runner struct {
 	engine  *engine.Engine
 	worker  run.Worker
 	secrets *redact.Set
-	// secretVariables are those whose values hold one of the secrets, and warning makes any plan wait for approval.
+	// secretVariables are those whose values hold one of the secrets.
 	secretVariables []string
-	warning         string
+	// stateWarning says how the state is not as the last apply left it.
+	stateWarning string
 	// extraEnv is what has been added to Env, which the scripts in other containers need too.
 	extraEnv proc.Env
 	// podEnv is Env as it was before any of that.
@@ -69,6 +71,9 @@ type runner struct {
 	// usesSecret says that the state is in the Secret that the controller made.
 	usesSecret bool
 	gateway    *gateway.Gateway
+	// routes lead to the gateways of that state and of those that moves link it to.
+	routes *http.ServeMux
+	served map[protocol.StateSecret]*servedState
 	// unlocked says that the runner has broken the lock on that Secret.
 	unlocked bool
 	baseline stamps

@@ -170,8 +170,34 @@ func TestOnlyALeaseWhoseHolderHasEndedIsBroken(t *testing.T) {
 		leases.lease.Annotations = map[string]string{"app.terraform.io/lock-info": `{"ID": "1234", "Who": "yuba@a-1-plan-abcde", "Created": "2020-01-02T03:04:05.678Z"}`}
 		r := newRunner(t, protocol.Inputs{StateSecret: &protocol.StateSecret{}})
 		r.usesSecret, r.api, r.request.EndedPods = true, &api{leases: leases}, []string{ended}
-		if err := r.breakOwnBackendsLock(t.Context()); err != nil || (leases.lease.Spec.HolderIdentity == nil) != broken {
+		if err := r.breakDeadLeases(t.Context()); err != nil || (leases.lease.Spec.HolderIdentity == nil) != broken {
 			t.Errorf("with %s ended: %+v, %v", ended, leases.lease.Spec, err)
 		}
+	}
+}
+
+func TestAKilledMovesLockOnTheOtherSideIsBroken(t *testing.T) {
+	leases := &oneLease{lease: &coordinationv1.Lease{Spec: coordinationv1.LeaseSpec{HolderIdentity: new("1234")}}}
+	leases.lease.Annotations = map[string]string{"app.terraform.io/lock-info": `{"ID": "1234", "Who": "yuba@a-1-apply-abcde"}`}
+	r := newRunner(t, protocol.Inputs{})
+	r.api, r.request.EndedPods = &api{leases: leases}, []string{"a-1-apply-abcde"}
+	r.request.Linked = &protocol.LinkedStates{Present: map[string]protocol.StateSecret{"b": {Suffix: "b"}}}
+	if err := r.breakDeadLeases(t.Context()); err != nil || leases.lease.Spec.HolderIdentity != nil {
+		t.Errorf("%+v, %v", leases.lease.Spec, err)
+	}
+}
+
+func TestNothingMovesToAStateThatWouldStayInThePod(t *testing.T) {
+	backend, _ := lockedBackend(t, "")
+	r := newRunner(t, protocol.Inputs{Backend: backend, Files: map[string][]byte{
+		"main.tf": []byte(`output "a" { value = 1 }`), "outside/main.tf": []byte(`resource "terraform_data" "a" {}`),
+		"moves.hcl": []byte("format_version = 1\nmoved {\nfrom = \".:terraform_data.a\"\nto = \"outside\"\n}\n"),
+	}})
+	r.request.Linked = &protocol.LinkedStates{}
+	if err := inOrder(t.Context(), r.checkout, r.fetchRest, r.initialise); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := r.engine.Plan(t.Context(), r.change()); err == nil || !strings.Contains(err.Error(), "moves.hcl:2") || !strings.Contains(err.Error(), "out of reach") {
+		t.Errorf("got %v", err)
 	}
 }

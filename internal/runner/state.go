@@ -15,10 +15,12 @@ import (
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/yuba/yuba/api/v1alpha1"
 	"github.com/yuba/yuba/internal/engine"
+	"github.com/yuba/yuba/internal/moves"
 	"github.com/yuba/yuba/internal/runner/protocol"
 	"github.com/yuba/yuba/internal/tofu"
 )
@@ -34,7 +36,9 @@ type pulledState struct {
 }
 
 func (s *pulledState) record() v1alpha1.StateRecord {
-	record := v1alpha1.StateRecord{Lineage: s.Lineage, Serial: s.Serial}
+	// A move adds to the lineage, and it is the same state still.
+	lineage, _, _ := strings.Cut(s.Lineage, moves.RecordMark)
+	record := v1alpha1.StateRecord{Lineage: lineage, Serial: s.Serial}
 	for _, resource := range s.Resources {
 		if resource.Mode == "managed" {
 			record.Resources += int32(len(resource.Instances))
@@ -127,7 +131,7 @@ func (r *runner) checkState(ctx context.Context) (warning string, err error) {
 		return fmt.Sprintf("This Stack has finished no apply, so something else may have made the %d resources of its state.", r.report.Contents.Resources), nil
 	case expected.Lineage == "" || expected.Resources == 0:
 		return "", nil
-	case state.Lineage != expected.Lineage:
+	case state.record().Lineage != expected.Lineage:
 		return fmt.Sprintf("This is not the state that the last apply left, which had %d resources: it was deleted or replaced, or the backend has changed. "+
 			"Applying may create them a second time.", expected.Resources), nil
 	case state.Serial < expected.Serial:
@@ -264,23 +268,36 @@ func (r *runner) despiteDeadLock(ctx context.Context, attempt func() error) erro
 	return attempt()
 }
 
-// breakOwnBackendsLock goes to the Lease itself. While the state is empty, that backend takes the
-// lock in every command, so force-unlock could never break it.
-func (r *runner) breakOwnBackendsLock(ctx context.Context) error {
-	if !r.usesSecret || len(r.request.EndedPods) == 0 {
+// breakDeadLeases goes to the Leases themselves. While a state is empty, that backend takes the lock in every
+// command, so force-unlock could never break it. A pod that was killed in a move has left a lock on the other side too.
+func (r *runner) breakDeadLeases(ctx context.Context) (err error) {
+	if len(r.request.EndedPods) == 0 {
 		return nil
 	}
+	if r.usesSecret {
+		r.unlocked, err = r.breakLease(ctx, *r.request.Inputs.StateSecret)
+	}
+	for _, state := range r.request.Linked.All() {
+		if _, failure := r.breakLease(ctx, state); !apierrors.IsNotFound(failure) {
+			err = errors.Join(err, failure)
+		}
+	}
+	return err
+}
+
+func (r *runner) breakLease(ctx context.Context, state protocol.StateSecret) (broken bool, err error) {
 	const infoKey = "app.terraform.io/lock-info"
-	return persist(ctx, func() error {
-		lease, err := r.api.leases.Get(ctx, r.request.Inputs.StateSecret.LeaseName(), metav1.GetOptions{})
+	err = persist(ctx, func() error {
+		lease, err := r.api.leases.Get(ctx, state.LeaseName(), metav1.GetOptions{})
 		var info tofu.Lock
 		if err != nil || lease.Spec.HolderIdentity == nil || json.Unmarshal([]byte(lease.Annotations[infoKey]), &info) != nil || !r.hasEnded(info) {
 			return err
 		}
 		r.say("Breaking the lock of %s, which has ended", info.Who)
-		lease.Spec.HolderIdentity, r.unlocked = nil, true
+		lease.Spec.HolderIdentity, broken = nil, true
 		delete(lease.Annotations, infoKey)
 		_, err = r.api.leases.Update(ctx, lease, metav1.UpdateOptions{})
 		return err
 	})
+	return broken, err
 }

@@ -54,7 +54,7 @@ func inOrder(ctx context.Context, steps ...func(context.Context) error) error {
 }
 
 func (r *runner) initialise(ctx context.Context) error {
-	return inOrder(ctx, r.hook(v1alpha1.BeforeInit), r.configure, r.breakOwnBackendsLock, func(ctx context.Context) error {
+	return inOrder(ctx, r.hook(v1alpha1.BeforeInit), r.configure, r.breakDeadLeases, func(ctx context.Context) error {
 		r.say("Initialising")
 		return r.engine.Run(ctx, r.command("init"))
 	}, r.checkCopied, r.hook(v1alpha1.AfterInit))
@@ -66,7 +66,6 @@ func (r *runner) planStep(ctx context.Context) error {
 	}
 	err := r.initialise(ctx)
 	if deferred := engine.Deferral(r.dir, err); deferred != nil && len(r.upstream) > 0 {
-		r.warning = r.request.Warning
 		_, err = r.review(ctx, rollout.Planned{Plan: deferred})
 		return err
 	} else if err != nil {
@@ -75,11 +74,9 @@ func (r *runner) planStep(ctx context.Context) error {
 	if err := inOrder(ctx, r.stampCopies, r.restoreState, r.hook(v1alpha1.BeforePlan)); err != nil {
 		return err
 	}
-	warning, err := r.checkState(ctx)
-	if err != nil {
+	if r.stateWarning, err = r.checkState(ctx); err != nil {
 		return err
 	}
-	r.warning = strings.TrimSpace(r.request.Warning + " " + warning)
 	r.say("Planning")
 	return r.roll(ctx, nil)
 }
@@ -91,8 +88,8 @@ func (r *runner) review(ctx context.Context, planned rollout.Planned) (stop bool
 		return false, fmt.Errorf("the plan cannot be applied: %s", p.Note)
 	}
 	summary := summarise(p, r.secrets.String)
+	summary.Warning = r.warningFor(p)
 	r.keepPlan(p, summary)
-	summary.Warning = r.warning
 	if planned.Denial != nil {
 		summary.Policy, r.report.Denial = v1alpha1.PolicyDenied, r.secrets.String(planned.Denial.Error())
 		r.say("A policy denied the plan")
@@ -106,7 +103,8 @@ func (r *runner) review(ctx context.Context, planned rollout.Planned) (stop bool
 		}
 	}
 	never := planned.Denial != nil || r.request.Preview != nil || p.Kind == plan.Deferred
-	waits := !never && (len(r.request.After) > 0 || protocol.NeedsApproval(r.request.Approval, summary))
+	// Only the Job that applies may write the other side of a move.
+	waits := !never && (len(r.request.After) > 0 || p.Rehearsed && r.request.Linked != nil || protocol.NeedsApproval(r.request.Approval, summary))
 	content := []byte(r.request.Job)
 	if p.Kind != plan.Deferred && planned.Denial == nil {
 		content, err = r.pack(waits)
@@ -128,9 +126,17 @@ func (r *runner) review(ctx context.Context, planned rollout.Planned) (stop bool
 	return waits || never, nil
 }
 
+// warningFor says why a plan must wait for approval under any policy. A state that is all on its way here is not lost.
+func (r *runner) warningFor(p *plan.Plan) string {
+	if expected := int(r.request.State.Resources); expected > 0 && len(p.Moves) >= expected && r.report.Contents.Resources == 0 {
+		return r.request.Warning
+	}
+	return strings.TrimSpace(r.request.Warning + " " + r.stateWarning)
+}
+
 // keepPlan reports a plan's text. The log gets no values, since the view role may read it.
 func (r *runner) keepPlan(p *plan.Plan, summary *v1alpha1.Plan) {
-	if p.HasChanges || r.warning != "" {
+	if p.HasChanges || summary.Warning != "" {
 		r.report.PlanText = r.secrets.Diff(tofu.Diff(tofu.Plain(p.Text)))
 	}
 	if text := r.report.PlanText; len(text) > maxPlanText {
@@ -183,12 +189,14 @@ func summarise(p *plan.Plan, hide func(string) string) *v1alpha1.Plan {
 	all := append(destructive, others...)
 	summary.Changes = all[:min(len(all), maxListedChanges)]
 	summary.ChangesOmitted = int32(len(all) - len(summary.Changes))
-	summary.Kind, summary.Cause = planKinds[p.Kind], hide(p.Note)
+	summary.Kind, summary.Cause, summary.FollowsMoves = planKinds[p.Kind], hide(p.Note), p.Rehearsed
 	switch {
 	case p.Kind == plan.Deferred:
 		summary.Summary = "deferred"
 	case !p.HasChanges:
 		summary.Summary = "no changes"
+	case len(all) == 0 && p.Rehearsed:
+		summary.Summary = "the state follows moves.hcl"
 	case len(all) == 0:
 		summary.Summary = "only outputs change"
 	default:

@@ -6400,6 +6400,10 @@ spec:
                             go with it. An approval names it.
                           maxLength: 128
                           type: string
+                        followsMoves:
+                          description: FollowsMoves says that the state has yet to follow
+                            moves.hcl.
+                          type: boolean
                         forget:
                           description: Forget counts the instances that leave the
                             state without being destroyed.
@@ -6886,6 +6890,10 @@ spec:
                       with it. An approval names it.
                     maxLength: 128
                     type: string
+                  followsMoves:
+                    description: FollowsMoves says that the state has yet to follow
+                      moves.hcl.
+                    type: boolean
                   forget:
                     description: Forget counts the instances that leave the state
                       without being destroyed.

@@ -54,6 +54,13 @@ func Compose(candidates []Candidate) (stacks []v1alpha1.ChangeStack, runnable bo
 			}
 			stack.Needs, stopped = append(stack.Needs, need), stopped || upstreamStopped
 		}
+		// Each side of a move locks both states, so they take turns.
+		for _, name := range LinkedStacks(c.Stack) {
+			needed := slices.ContainsFunc(stack.Needs, func(need v1alpha1.Need) bool { return need.Name == name })
+			if otherStopped, taken := blocked[name]; taken && c.Inputs.Pending && !needed {
+				stack.Needs, stopped = append(stack.Needs, v1alpha1.Need{Name: name}), stopped || otherStopped
+			}
+		}
 		if c.Inputs.Pending || len(stack.Needs) > 0 {
 			stacks, blocked[stack.Name] = append(stacks, stack), stopped
 			runnable = runnable || c.Inputs.Pending && !stopped

@@ -85,7 +85,7 @@ func mayHoldResources(stack *v1alpha1.Stack) bool {
 func markSuccessors(stacks []*v1alpha1.Stack) {
 	var vanished []string
 	for _, stack := range stacks {
-		if IsVanished(stack) && mayHoldResources(stack) {
+		if IsVanished(stack) && mayHoldResources(stack) && MergedInto(stack, stacks) == "" {
 			vanished = append(vanished, stack.Name)
 		}
 	}
@@ -98,6 +98,16 @@ func markSuccessors(stacks []*v1alpha1.Stack) {
 			metav1.SetMetaDataAnnotation(&stack.ObjectMeta, v1alpha1.AnnotationMayReplace, strings.Join(names, " "))
 		}
 	}
+}
+
+// MergedInto names one of the Stacks whose moves merge a vanished one away, or is "".
+func MergedInto(vanished *v1alpha1.Stack, others []*v1alpha1.Stack) string {
+	for _, other := range others {
+		if _, merges := TakesFrom(other, vanished.Name); merges && !IsVanished(other) {
+			return other.Name
+		}
+	}
+	return ""
 }
 
 // MayReplace names the vanished Stacks whose folder a Stack may be.

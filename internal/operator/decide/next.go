@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/yuba/yuba/api/v1alpha1"
+	"github.com/yuba/yuba/internal/runner/protocol"
 )
 
 // Wanted is what a Stack's spec asks for now.
@@ -74,6 +75,9 @@ func Outdated(run *v1alpha1.Run, wanted Wanted) bool {
 // Approved reports whether a Run's own plan has been approved: by its Change's order if it has a Change, and
 // otherwise by its digest alone, which is enough for one person.
 func Approved(run *v1alpha1.Run, order *v1alpha1.Order) bool {
+	if plan := run.Status.Plan; run.Spec.Change == "" && plan != nil && plan.FollowsMoves && !protocol.NeedsApproval(run.Spec.Approval, plan) {
+		return true // It waited only for a Job that may write the other side.
+	}
 	digest := run.Spec.ApprovedDigest
 	if run.Spec.Change != "" || run.Spec.RequiredApprovals > 1 {
 		if digest = ""; order != nil && order.Change == run.Spec.Change {

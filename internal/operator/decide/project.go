@@ -39,6 +39,7 @@ func ProjectStacks(project *v1alpha1.Project, base, revision string, found []pro
 	}
 	left := followMoves(existing, found, base, revision)
 	names := stackNames(project, order, left)
+	linker := newLinker(project, base, revision, byPath, names, existing)
 	var stacks []*v1alpha1.Stack
 	for _, folder := range order {
 		stack := cmp.Or(left[folder].DeepCopy(), &v1alpha1.Stack{ObjectMeta: metav1.ObjectMeta{Namespace: project.Namespace, Name: names[folder]}})
@@ -51,6 +52,7 @@ func ProjectStacks(project *v1alpha1.Project, base, revision string, found []pro
 		if err := describe(stack, project, revision, seen, names); err != nil {
 			return nil, err
 		}
+		linker.link(stack, seen)
 		stacks = append(stacks, stack)
 	}
 	for _, folder := range slices.Sorted(maps.Keys(left)) {
@@ -66,23 +68,16 @@ func ProjectStacks(project *v1alpha1.Project, base, revision string, found []pro
 // stackNames keeps the names that Stacks have, since the default backend goes by them. A new Stack is
 // named after its folder, with a hash if that would be ambiguous.
 func stackNames(project *v1alpha1.Project, folders []string, existing map[string]*v1alpha1.Stack) map[string]string {
-	root := path.Clean(string(project.Spec.Source.Git.Path))
-	plain := func(folder string) string {
-		if folder == root {
-			return project.Name
-		}
-		return project.Name + "-" + strings.NewReplacer(".terragrunt-stack/", "", "/", "-").Replace(strings.TrimPrefix(folder, root+"/"))
-	}
 	names, uses := map[string]string{}, map[string]int{}
 	for folder, stack := range existing {
 		names[folder] = stack.Name
 		uses[stack.Name]++
 	}
 	for _, folder := range folders {
-		uses[Shorten(plain(folder), 63)]++
+		uses[Shorten(plainName(project, folder), 63)]++
 	}
 	for _, folder := range folders {
-		switch name := Shorten(plain(folder), 63); {
+		switch name := Shorten(plainName(project, folder), 63); {
 		case names[folder] != "":
 		case uses[name] > 1:
 			names[folder] = hashed(name, folder, 63)
@@ -91,6 +86,14 @@ func stackNames(project *v1alpha1.Project, folders []string, existing map[string
 		}
 	}
 	return names
+}
+
+func plainName(project *v1alpha1.Project, folder string) string {
+	root := path.Clean(string(project.Spec.Source.Git.Path))
+	if folder == root {
+		return project.Name
+	}
+	return project.Name + "-" + strings.NewReplacer(".terragrunt-stack/", "", "/", "-").Replace(strings.TrimPrefix(folder, root+"/"))
 }
 
 func describe(stack *v1alpha1.Stack, project *v1alpha1.Project, revision string, found protocol.FoundStack, names map[string]string) error {

@@ -119,7 +119,7 @@ func (r *replay) plan(stack *v1alpha1.ChangeStack) rollout.Event {
 	}
 	// The rollout needs no more of a plan than this. The plan itself stays with its pod's parts.
 	event.Plan = &plan.Plan{
-		Dir: stack.Name, HasChanges: result.Changes || stack.Plan.Warning != "", Changing: result.Outputs, ReadsOutside: result.ReadsOutside, File: []byte{},
+		Dir: stack.Name, HasChanges: result.Changes || stack.Plan.Warning != "" || stack.Plan.FollowsMoves, Changing: result.Outputs, ReadsOutside: result.ReadsOutside, File: []byte{},
 		Kind: map[v1alpha1.PlanKind]plan.Kind{v1alpha1.PlanProvisional: plan.Provisional, v1alpha1.PlanMocked: plan.Mocked, v1alpha1.PlanDeferred: plan.Deferred}[stack.Plan.Kind],
 	}
 	if result.Error != "" {

@@ -86,6 +86,8 @@ type Request struct {
 	// PlanAgain has an apply make a new plan first, and hold it to the stored one.
 	PlanAgain bool
 	Preview   *Preview
+	// Linked is set for a Project's Stack that moves.hcl names.
+	Linked *LinkedStates
 }
 
 // Inputs is a Stack's spec with its references resolved.
@@ -206,6 +208,11 @@ type FoundStack struct {
 	State string `json:",omitempty"`
 	// MovedFrom is the folder that it had at the base, if moves.hcl says that it was renamed since.
 	MovedFrom string `json:",omitempty"`
+	// Linked are the other stacks to which moves.hcl ties it, at any remove, and Departures the sources that those moves have lost.
+	Linked     []string    `json:",omitempty"`
+	Departures []Departure `json:",omitempty"`
+	// OwnBackend says that its files name a backend. It is known only for a stack that moves.hcl names.
+	OwnBackend bool `json:",omitempty"`
 }
 
 // TokenLife is what is asked for a Job's token. An API server may give less, so the runner renews it.
