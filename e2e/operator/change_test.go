@@ -3,15 +3,15 @@
 package operator
 
 import (
+	"flag"
 	"fmt"
 	"net/http"
-	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/yuba/yuba/api/v1alpha1"
 )
@@ -90,25 +90,19 @@ func messageOf(change *v1alpha1.ProjectChange) string {
 	return meta.FindStatusCondition(change.Status.Conditions, v1alpha1.ConditionSucceeded).Message
 }
 
-// YUBA_E2E_STACKS fills the Project up to that many stacks.
 func TestOneApprovalAppliesAChange(t *testing.T) {
 	w := newWorld(t)
 	repo := w.newRepository()
 	files := strings.ReplaceAll(chainModule, "SERVER", w.url) + chainUnit("net", "") + chainUnit("db", "", "net") + chainUnit("cache", "", "net") +
 		chainUnit("app", "", "db", "cache") + chainUnit("dns", "", "app")
-	total, _ := strconv.Atoi(os.Getenv("YUBA_E2E_STACKS"))
-	for i := 5; i < total; i++ {
-		files += chainUnit(fmt.Sprint("more", i), "")
-	}
-	total = max(total, 5)
 	first := repo.commit(files)
 	w.project("{approval: Manual}")
 	w.changeIs(1, v1alpha1.ChangeAwaitingApproval)
 	equal(t, "created before the approval", w.marks())
-	contains(t, w.approved("live"), fmt.Sprintf("%d to add, 0 to change, 0 to destroy in %[1]d stacks", total), "live/dns (provisional; not known yet: output id of live/app)")
+	contains(t, w.approved("live"), "5 to add, 0 to change, 0 to destroy in 5 stacks", "live/dns (provisional; not known yet: output id of live/app)")
 	w.projectIsAt("live", first)
 	contains(t, messageOf(w.changeIs(1, v1alpha1.ChangeSucceeded)), "Approved by ")
-	created := slices.DeleteFunc(w.marks(), func(name string) bool { return strings.HasPrefix(name, "more") })
+	created := w.marks()
 	slices.Sort(created[1:3])
 	equal(t, "created", created, "net", "cache", "db", "app", "dns")
 
@@ -121,13 +115,35 @@ func TestOneApprovalAppliesAChange(t *testing.T) {
 	}
 	contains(t, w.approved("live-app"), "Deleted, replaced or forgotten: live/dns replace terraform_data.this")
 	w.projectIsAt("live", second)
-	equal(t, "created again", w.marks()[total:], "dns")
+	equal(t, "created again", w.marks()[5:], "dns")
 	contains(t, string(w.gunzip(w.secret("tfstate-default-live-dns-yuba")["tfstate"])), "app-new")
+}
 
+var stackCount = flag.Int("stacks", 2, "the size of the Project in which one stack changes; `make e2e-operator-long` gives 50")
+
+func TestAChangeToOneStackStartsThreeJobs(t *testing.T) {
+	w := newWorld(t)
+	repo := w.newRepository()
+	files := strings.ReplaceAll(chainModule, "SERVER", w.url) + chainUnit("up", "") + chainUnit("down", "", "up")
+	for i := 2; i < *stackCount; i++ {
+		files += chainUnit(fmt.Sprint("more", i), "")
+	}
+	first := repo.commit(files)
+	w.project("{approval: Auto}")
+	if project := w.projectIsAt("live", first); int(project.Status.ReadyStacks) != *stackCount {
+		t.Fatalf("%d Stacks are Ready", project.Status.ReadyStacks)
+	}
+	w.project("{approval: Manual}")
 	before := w.jobs()
-	w.projectIsAt("live", repo.commit(chainUnit("dns", "new", "app")))
+
+	// The output that down reads stays as it is.
+	second := repo.commit("-- live/up/more.tf --\nresource \"terraform_data\" \"more\" {}\n")
+	equal(t, "stacks", stacksOf(w.changeIs(2, v1alpha1.ChangeAwaitingApproval)), "down Unaffected", "up Planned")
+	w.approved("live")
+	w.projectIsAt("live", second)
+	equal(t, "up", w.resourcesOf("live-up"), "more", "this")
 	started := slices.DeleteFunc(w.jobs(), func(job string) bool { return slices.Contains(before, job) })
-	equal(t, "the Jobs of a Change to one stack", started, "live-dns-3-apply", "live-dns-3-plan", "live-find-3")
+	equal(t, "Jobs", started, "live-find-2", "live-up-2-apply", "live-up-2-plan")
 }
 
 func TestAChangeStopsAtPolicyTyposAndWhatWasNotReviewed(t *testing.T) {
@@ -183,28 +199,45 @@ func TestAChangeOutlivesItsPods(t *testing.T) {
 	held := map[string]bool{}
 	w.mux.HandleFunc("/hold/{moment}", func(_ http.ResponseWriter, r *http.Request) {
 		var first bool
-		w.with(func() { first, held[r.PathValue("moment")] = !held[r.PathValue("moment")], true })
-		if first && strings.HasPrefix(r.PathValue("moment"), "live-down") {
+		moment := r.PathValue("moment")
+		w.with(func() { first, held[moment] = !held[moment], true })
+		if first && !strings.HasPrefix(moment, "live-up") {
 			<-r.Context().Done()
 		}
 	})
-	killAt := func(moment, run string) {
+	killAt := func(moment, job string) {
 		w.until(moment, func() (reached bool) {
 			w.with(func() { reached = held[moment] })
 			return reached
 		})
-		w.kill(w.podOf(run))
+		w.kill(w.runningPod(client.MatchingLabels{"yuba.dev/job": job}))
 	}
 	repo := w.newRepository()
-	commit := repo.commit(strings.ReplaceAll(chainModule, "SERVER", w.url) + chainUnit("up", "") + chainUnit("down", "", "up"))
+	commit := repo.commit(strings.ReplaceAll(chainModule+chainUnit("up", "")+chainUnit("down", "", "up")+`exclude {
+  if      = run_cmd("curl", "-sf", "SERVER/hold/search") != ""
+  actions = ["apply"]
+}
+-- live/down/first.tf --
+resource "terraform_data" "slow" {
+  provisioner "local-exec" { command = "curl -sf SERVER/hold/creating" }
+}
+-- live/down/then_override.tf --
+resource "terraform_data" "this" { input = terraform_data.slow.id }
+`, "SERVER", w.url))
 	w.project(`{approval: NonDestructive, scripts: [
     {name: init, when: AfterInit, inline: 'case $YUBA_POD in *-apply-*) step=apply;; *) step=plan;; esac; curl -sf SERVER/hold/$YUBA_STACK-$step'},
     {name: after, when: AfterApply, inline: 'curl -sf SERVER/hold/$YUBA_STACK-applied'}]}`)
-	killAt("live-down-plan", "live-down-1")
-	killAt("live-down-apply", "live-down-2")
+	killAt("search", "live-find-1")
+	killAt("live-down-plan", "live-down-1-plan")
+	killAt("live-down-apply", "live-down-2-apply")
 	equal(t, "stacks", stacksOf(w.changeIs(1, v1alpha1.ChangeFailed)), "down Failed", "up Applied")
-	killAt("live-down-applied", "live-down-3")
+
+	// After a kill in mid-apply, nothing is created again until a person has looked.
+	killAt("creating", "live-down-3-apply")
+	contains(t, messageOf(w.changeIs(3, v1alpha1.ChangeAwaitingApproval)), "ended in mid-apply", "terraform_data.slow (create)")
+	w.approved("live")
+	killAt("live-down-applied", "live-down-4-apply")
 	w.projectIsAt("live", commit)
-	equal(t, "the last Change", stacksOf(w.changeIs(3, v1alpha1.ChangeSucceeded)), "down NoChanges")
+	equal(t, "the last Change", stacksOf(w.changeIs(4, v1alpha1.ChangeSucceeded)), "down NoChanges")
 	equal(t, "created", w.marks(), "up", "down")
 }

@@ -18,7 +18,7 @@ func (w *world) projectIsAt(name, commit string) *v1alpha1.Project {
 	var project *v1alpha1.Project
 	w.until("Project "+name+" to be Ready at "+commit, func() bool {
 		project = &v1alpha1.Project{}
-		if w.exists(name, project) && project.Status.Discovery != nil && project.Status.Discovery.Failures > 0 {
+		if w.exists(name, project) && project.Status.Discovery != nil && project.Status.Discovery.Error != "" {
 			w.Fatal(project.Status.Discovery.Error)
 		}
 		return project.Status.Revision == commit && meta.IsStatusConditionTrue(project.Status.Conditions, v1alpha1.ConditionReady)

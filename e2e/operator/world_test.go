@@ -170,9 +170,14 @@ func (w *world) pods(namespace string, labels client.MatchingLabels) []corev1.Po
 
 func (w *world) podOf(run string) *corev1.Pod {
 	w.Helper()
+	return w.runningPod(client.MatchingLabels{v1alpha1.LabelRun: run})
+}
+
+func (w *world) runningPod(labels client.MatchingLabels) *corev1.Pod {
+	w.Helper()
 	var pod *corev1.Pod
-	w.until("the pod of "+run, func() bool {
-		for _, found := range w.pods(w.namespace, client.MatchingLabels{v1alpha1.LabelRun: run}) {
+	w.until(fmt.Sprint("a pod with ", labels), func() bool {
+		for _, found := range w.pods(w.namespace, labels) {
 			if found.Status.Phase == corev1.PodRunning {
 				pod = &found
 			}

@@ -26,9 +26,12 @@ func TestApprovingChanges(t *testing.T) {
 		run  func(*cluster)
 	}{
 		{"the controller may die at any step", (*cluster).survivesKills},
+		{"or just after a write", (*cluster).survivesKillsAfterWrites},
 		{"an outdated or rejected plan stays unapplied", (*cluster).refusesOutdatedChanges},
 		{"drift upstream holds no hotfix up", (*cluster).passesWaitingDrift},
 		{"a plan is outdated once its dependency moves", (*cluster).outdatesAStacksPlan},
+		{"a drift plan gives way to later changes", (*cluster).outdatesADriftPlan},
+		{"only the apply of a move writes the other side", (*cluster).grantsLinkedStates},
 		{"a pull request is only planned", (*cluster).previewsAPullRequest},
 		{"two people are two", (*cluster).needsTwoPeople},
 	} {
@@ -225,6 +228,50 @@ func (c *cluster) outdatesAStacksPlan() {
 	if status := c.stackIs("leaf", v1alpha1.ReasonRejected).Status; status.RunCount != 2 || status.CurrentRun != "" {
 		c.Errorf("a rejected plan was made again: %+v", status)
 	}
+}
+
+func (c *cluster) outdatesADriftPlan() {
+	c.applyStack("root", "")
+	c.finish("root-1-plan")
+	c.applyStack("twig", "dependsOn: [{name: root}], driftInterval: 1s")
+	c.finish("twig-1-plan")
+	c.finish("twig-2-plan", waits)
+	c.runIs("twig-2", v1alpha1.PhaseAwaitingApproval)
+	c.patch("twig", `{"spec": {"driftInterval": "6h"}}`)
+	c.patch("root", `{"spec": {"variables": [{"name": "size", "value": 2}]}}`)
+	c.runIs("twig-2", v1alpha1.PhaseSuperseded)
+	c.says("ann", "is stale", "yuba", "approve", "twig-2", "-auto-approve")
+	c.finish("root-2-plan")
+	c.finish("twig-3-plan")
+}
+
+func (c *cluster) grantsLinkedStates() {
+	c.applyStack("move-alone", "")
+	c.finish("move-alone-1-plan")
+	// The second block names the state of a Stack outside the Project.
+	c.search("move", 1, protocol.FoundStack{Path: "from", Affected: true, Linked: []string{"to"}},
+		protocol.FoundStack{Path: "to", Affected: true, Linked: []string{"from"}, Departures: []protocol.Departure{{Key: "k", From: "alone"}}})
+	moves := func(report *protocol.Report) { report.Plan.FollowsMoves = true }
+	may := func(job, verb, stack string) bool {
+		c.await(job, &batchv1.Job{})
+		return c.shell.Try("kubectl", "auth", "can-i", verb, "secret/tfstate-default-"+stack+"-yuba", "--as", "system:serviceaccount:default:yuba-job-"+job).Code == 0
+	}
+	c.finish("move-from-1-plan", waits)
+	c.until("the plan to read the other side", func() bool { return may("move-to-1-plan", "get", "move-from") })
+	if may("move-to-1-plan", "update", "move-from") || may("move-to-1-plan", "get", "move-alone") {
+		c.Error("a plan may write the other side, or read a state that is not its Project's")
+	}
+	c.finish("move-to-1-plan", waits, moves)
+	if may("move-from-1-apply", "update", "move-to") {
+		c.Error("a plan that showed no move may write the other side")
+	}
+	c.finish("move-from-1-apply")
+	c.until("the apply to write the other side", func() bool { return may("move-to-1-apply", "update", "move-from") })
+	if may("move-to-1-apply", "update", "move-alone") {
+		c.Error("an apply may write a state that is not its Project's")
+	}
+	c.finish("move-to-1-apply")
+	c.changeIs("move-change-1", v1alpha1.ChangeSucceeded)
 }
 
 func (c *cluster) previewsAPullRequest() {

@@ -37,9 +37,15 @@ func BenchmarkConvergeWithSimulatedJobs(b *testing.B) {
 		}
 		must(b, c.api.Create(b.Context(), newStack(fmt.Sprint("team-", i/4%namespaces), fmt.Sprint("stack-", i), needs...)))
 	}
+	var told time.Time
 	c.until("all Stacks to be Ready", func() bool {
 		time.Sleep(time.Second + time.Duration(count)*time.Millisecond/2) // A scrape looks at every Stack.
-		return c.metric("yuba_stacks", `condition="Ready"`, `status="True"`) == float64(count)
+		ready := c.metric("yuba_stacks", `condition="Ready"`, `status="True"`)
+		if time.Since(told) > time.Minute {
+			told = time.Now()
+			fmt.Fprintf(os.Stderr, "Jobs are simulated. After %.0f s, %.0f Stacks are Ready, with at most %.0f MB\n", time.Since(start).Seconds(), ready, c.peakMegabytes())
+		}
+		return ready == float64(count)
 	})
 	converged := time.Since(start)
 	c.idle(count)

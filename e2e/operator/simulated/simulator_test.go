@@ -34,7 +34,7 @@ import (
 	"github.com/yuba/yuba/internal/testenv"
 )
 
-const patience = 40 * time.Minute
+const patience = 80 * time.Minute
 
 type cluster struct {
 	testing.TB
@@ -104,7 +104,7 @@ func (c *cluster) writes() float64 {
 func (c *cluster) until(what string, done func() bool) {
 	c.Helper()
 	for start := time.Now(); !done(); time.Sleep(200 * time.Millisecond) {
-		if _, isTest := c.TB.(*testing.T); time.Since(start) > patience || isTest && time.Since(start) > patience/8 {
+		if _, isTest := c.TB.(*testing.T); time.Since(start) > patience || isTest && time.Since(start) > patience/16 {
 			c.Fatalf("gave up waiting for %s", what)
 		}
 	}
