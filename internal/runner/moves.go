@@ -157,7 +157,7 @@ func (r *runner) refuseMovesOutOfReach(chosen bool) error {
 	linked := file.Linked(fsutil.Rel(r.root, r.dir))
 	if at := slices.IndexFunc(linked, func(i int) bool { return file.Moves[i].Kind != moves.Rename }); at >= 0 {
 		move := file.Moves[linked[at]]
-		return fmt.Errorf("%s: the move of %s needs both states, and a Stack outside a Project reaches only its own. Nothing was changed. "+
+		return fmt.Errorf("%s: the move of %s needs both states, and a Job reaches another Stack's only within one Project. Nothing was changed. "+
 			"Put a `removed` block in the one stack and an `import` block in the other, and delete this block", move.Range, move)
 	}
 	return nil
