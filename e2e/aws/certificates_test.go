@@ -4,17 +4,14 @@ package aws
 
 import (
 	"context"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/base64"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -28,38 +25,6 @@ import (
 )
 
 const elevenMonths = 335 * 24 * time.Hour
-
-// aged returns a control plane's certificates and kubeconfigs by path, as they would be had kubeadm
-// made them eleven months ago. Linux has one wall clock for all namespaces, so moving the dates
-// back is how every process here is made to see a clock that far ahead.
-func (m *machine) aged() map[string][]byte {
-	dir := m.disk + "/etc/kubernetes/"
-	authorities := map[string]tls.Certificate{}
-	for _, name := range []string{"ca", "front-proxy-ca", "etcd/ca"} {
-		ca := must(tls.LoadX509KeyPair(dir+"pki/"+name+".crt", dir+"pki/"+name+".key"))
-		authorities[ca.Leaf.Subject.CommonName] = ca
-	}
-	age := func(data []byte) []byte {
-		block, _ := pem.Decode(data)
-		certificate := must(x509.ParseCertificate(block.Bytes))
-		certificate.NotBefore, certificate.NotAfter = certificate.NotBefore.Add(-elevenMonths), certificate.NotAfter.Add(-elevenMonths)
-		ca := authorities[certificate.Issuer.CommonName]
-		block.Bytes = must(x509.CreateCertificate(rand.Reader, certificate, ca.Leaf, certificate.PublicKey, ca.PrivateKey))
-		return pem.EncodeToMemory(block)
-	}
-	files := map[string][]byte{}
-	for _, path := range append(must(filepath.Glob(dir+"pki/*.crt")), must(filepath.Glob(dir+"pki/etcd/*.crt"))...) {
-		if !strings.HasSuffix(path, "ca.crt") {
-			files[path] = age(must(os.ReadFile(path)))
-		}
-	}
-	for _, name := range []string{"admin", "super-admin", "controller-manager", "scheduler"} {
-		text := string(must(os.ReadFile(dir + name + ".conf")))
-		old := regexp.MustCompile(`client-certificate-data: (.*)`).FindStringSubmatch(text)[1]
-		files[dir+name+".conf"] = []byte(strings.Replace(text, old, base64.StdEncoding.EncodeToString(age(must(base64.StdEncoding.DecodeString(old)))), 1))
-	}
-	return files
-}
 
 // servesAt shakes hands with the API server and with both of etcd's ports, as a client whose clock says then.
 func (m *machine) servesAt(then time.Time) (err error) {
@@ -80,41 +45,85 @@ func (m *machine) starts(pod string) int {
 	return strings.Count(m.read("machine.log"), "kubelet: started "+pod+"\n")
 }
 
+// renew boots the control planes with their clocks eleven months ahead. No step can follow that needs the true time.
 func (l *life) renew(t *testing.T) {
 	planes := l.running(fleet.ControlPlane)
-	// Certificates from before this step, aged or not, have all ended by then.
-	then := time.Now().AddDate(0, 0, 365)
+	ahead := l.t.TempDir()
+	for _, name := range []string{"etcd", "kubeadm", "kube-apiserver", "kube-controller-manager", "helm"} {
+		copyAhead(t, testenv.Tool(t, name), ahead+"/"+name, elevenMonths)
+	}
+	copyAhead(t, testenv.Yuba(t), ahead+"/yuba", elevenMonths)
+	for _, m := range planes {
+		l.powerOff(m)
+		// A machine's disk is the first folder on its PATH.
+		for _, name := range []string{"yuba", "etcd", "kube-apiserver", "kube-controller-manager"} {
+			check(errors.Join(os.RemoveAll(m.disk+"/"+name), os.Symlink(ahead+"/"+name, m.disk+"/"+name)))
+		}
+		m.install("helm", "exec '"+ahead+"/helm' \"$@\"")
+		m.install("kubeadm", "echo kubeadm is broken >&2; exit 1")
+	}
+	l.powerOn(planes...)
+	sh := l.shell
+	sh.T = t
+	yuba := func(args ...string) string {
+		return sh.Run(ahead+"/yuba", append([]string{"cluster", "--non-interactive"}, args...)...)
+	}
+
+	// Until kubeadm works, the cluster serves with its old certificates.
+	eventually(t, "a kubeconfig", func() error {
+		if outcome := sh.Try(ahead+"/yuba", "cluster", "kubeconfig", "--out", "later.conf", "--timeout", "30s"); outcome.Code != 0 {
+			return errors.New(outcome.Stderr)
+		}
+		return nil
+	})
+	yesterdays := l.api
+	l.api = must(openAPI(filepath.Join(sh.Dir, "later.conf")))
+	eventually(t, "the API", func() error { return l.api.call(http.MethodGet, "/readyz", nil, nil) })
+	_, err := yesterdays.names(configMaps)
+	same(t, "by the API server's clock, a kubeconfig for 24 hours has expired", strings.Contains(fmt.Sprint(err), "Unauthorized"), true)
+	// Certificates from before this step have all ended by then.
+	then := time.Now().AddDate(0, 0, 366)
 	before := map[string]int{}
 	for _, m := range planes {
-		if err := m.servesAt(then); strings.Count(fmt.Sprint(err), "has expired") != 3 {
-			t.Fatalf("a year from now, without a renewal: %v", err)
-		}
-		for _, pod := range []string{"etcd", "kube-apiserver", "kube-controller-manager"} {
-			before[m.ID+pod] = m.starts(pod)
-		}
+		eventually(t, "a year from now, without a renewal", func() error {
+			if err := m.servesAt(then); strings.Count(fmt.Sprint(err), "has expired") != 3 {
+				return fmt.Errorf("the handshakes give: %w", err)
+			}
+			return nil
+		})
 	}
+	t.Run("health warns meanwhile", func(t *testing.T) {
+		eventually(t, "the warning", func() error {
+			outcome := sh.Try(ahead+"/yuba", "cluster", "health", "--timeout", "10s")
+			if wantFailure(t, outcome, "not healthy"); strings.Count(outcome.Stderr, "and were not renewed") != 3 || strings.Contains(outcome.Stdout, "unhealthy") {
+				return errors.New(outcome.Stdout + outcome.Stderr)
+			}
+			return nil
+		})
+	})
+
 	// The real kubelet writes this, and may do so after the set-up.
 	const rotated = "kubelet/pki/kubelet-client-current.pem"
 	testenv.Write(t, planes[0].disk, "-- lib/"+rotated+" --\n")
 	stopWriting, stopWatching := l.keepWriting(t), watchServers(t, planes)
 	for _, m := range planes {
-		for path, data := range m.aged() {
-			check(fsutil.WriteAtomic(path, data, 0o600))
+		for _, pod := range []string{"etcd", "kube-apiserver", "kube-controller-manager"} {
+			before[m.ID+pod] = m.starts(pod)
 		}
+		m.install("kubeadm", "exec '"+ahead+"/kubeadm' \"$@\"")
 	}
 	for _, m := range planes {
 		eventually(t, "the restart", m.logged("restarted the control plane with its new certificates"))
 	}
 	stopWriting()
 	same(t, "the most API servers that were down at once", stopWatching(), 1)
-	l.settle(t)
+	yuba("health", "--timeout", patience.String())
+	l.checkWrites(t)
 	for _, m := range planes {
-		same(t, "a handshake a year from now", m.servesAt(then), nil)
+		same(t, "a handshake 22 months from now", m.servesAt(time.Now().Add(2*elevenMonths)), nil)
 		for pod, restarted := range map[string]bool{"etcd": false, "kube-apiserver": true, "kube-controller-manager": true} {
 			same(t, pod+" restarted", m.starts(pod) > before[m.ID+pod], restarted)
 		}
-		health := must(l.store.Ask(t.Context(), m.ID, fleet.Request{Action: fleet.ActionHealth}, patience)).Health
-		same(t, "all certificates last that long", health.CertificatesExpire.After(then), true)
 	}
 	eventually(t, "the kubelet's own certificate", func() error {
 		if !strings.Contains(planes[0].read("etc/kubernetes/kubelet.conf"), rotated) {
@@ -122,7 +131,12 @@ func (l *life) renew(t *testing.T) {
 		}
 		return nil
 	})
-	same(t, "an upgrade", l.yuba(t, "upgrade"), "Every node is up to date.\n")
+	same(t, "an upgrade", yuba("upgrade"), "Every node is up to date.\n")
+}
+
+// install replaces one of the programs that the agent has downloaded.
+func (m *machine) install(name, script string) {
+	check(fsutil.WriteAtomic(m.disk+"/lib/yuba/bin/"+name, []byte("#!/bin/sh\n"+script+"\n"), 0o755))
 }
 
 // watchServers counts the API servers that refuse connections. A slow answer is no outage.

@@ -94,8 +94,8 @@ type lab struct {
 	mu       sync.Mutex
 	machines map[string]*machine
 	calls    map[string]int
-	// mostWorkers is the most that have run at once.
-	mostWorkers int
+	// mostWorkers and mostPlanes are the most that have run at once.
+	mostWorkers, mostPlanes int
 }
 
 type machine struct {
@@ -276,10 +276,10 @@ func (l *lab) reconcile() {
 		l.image(m)
 	}
 	l.powerOn(fresh...)
-	workers := len(l.running(fleet.Worker))
+	workers, planes := len(l.running(fleet.Worker)), len(l.running(fleet.ControlPlane))
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.mostWorkers = max(l.mostWorkers, workers)
+	l.mostWorkers, l.mostPlanes = max(l.mostWorkers, workers), max(l.mostPlanes, planes)
 }
 
 // image gives a machine the disk that the launch template's user data would leave.

@@ -56,11 +56,11 @@ func TestLifeOfACluster(t *testing.T) {
 		{"a node that is cut off stays a member", l.cutOff},
 		{"a reboot changes nothing", l.reboot},
 		{"taints are heeded", l.taints},
-		{"eleven months on, certificates are renewed", l.renew},
 		{"a node that its group ends is drained", l.scaleIn},
 		{"every node is rolled", l.roll},
 		{"pods get their service account's role", l.checkRoles},
 		{"all are lost and restored", l.restore},
+		{"eleven months on, certificates are renewed", l.renew},
 		{"agents ask only what their roles allow", l.checkCalls},
 	} {
 		passed := t.Run(step.name, func(t *testing.T) {
@@ -114,9 +114,13 @@ func (l *life) settle(t *testing.T) {
 	for _, m := range planes {
 		same(t, "the members on "+m.ID, l.members(m), ids(planes))
 	}
-	if l.api == nil {
-		return
+	if l.api != nil {
+		l.checkWrites(t)
 	}
+}
+
+func (l *life) checkWrites(t *testing.T) {
+	t.Helper()
 	var have []string
 	eventually(t, "reading", func() (err error) {
 		have, err = l.api.names(configMaps)
@@ -148,6 +152,7 @@ func (l *life) form(t *testing.T) {
 	for _, m := range l.running(fleet.ControlPlane) {
 		log, founder := m.read("yuba.log"), m.ID == l.record().Founder
 		same(t, m.ID+" founded", strings.Contains(log, "elected as the founder"), founder)
+		same(t, m.ID+" gives the load balancer time to drop it", strings.Contains(m.read("etc/kubernetes/manifests/kube-apiserver.yaml"), "--shutdown-delay-duration=20s"), true)
 		same(t, m.ID+" was a learner first", strings.Contains(log, "promoted from learner"), !founder)
 	}
 	l.yuba(t, "kubeconfig", "--out", "kubeconfig")
@@ -327,6 +332,7 @@ func (l *life) taints(t *testing.T) {
 		return must(l.store.Ask(t.Context(), l.running(fleet.ControlPlane)[0].ID, request, patience)).Waiting
 	}
 	same(t, "pods that hold a drain up while their budget is spent", len(waiting()), 1)
+	l.awaitCordon(t, worker)
 	release()
 	same(t, "pods that hold it up although they would only come back", waiting(), "[]")
 	check(l.api.call(http.MethodPatch, pods+"/guarded", object{"metadata": object{"ownerReferences": nil}}, nil))
@@ -409,22 +415,22 @@ func (l *life) roll(t *testing.T) {
 	stop := l.keepWriting(t)
 
 	l.revise(broken)
-	l.upgradeUntil(t, "default/guarded", "disruption budget")
-	same(t, "old nodes, while a budget holds the first drain up", survivors(), 4)
-	release()
-	l.upgradeUntil(t, "its replacement is not healthy", "/readyz fails")
-	same(t, "old nodes, after an unhealthy replacement", survivors(), 3)
+	l.upgradeUntil(t, "no healthy replacement has come", "/readyz fails")
+	same(t, "old nodes, after an unhealthy replacement", survivors(), 4)
 
 	l.revise(withRoles)
 	l.apply("2", fleet.ServiceAccount{Namespace: "default", Name: "web", Role: webRole})
 	l.mu.Lock()
-	l.mostWorkers = 0
+	l.mostWorkers, l.mostPlanes = 0, 0
 	l.mu.Unlock()
+	l.upgradeUntil(t, "default/guarded", "disruption budget")
+	same(t, "old nodes, while a budget holds the first drain up", survivors(), 4)
+	release()
 	l.yuba(t, "upgrade", "--timeout", patience.String())
 	stop()
 	same(t, "old nodes at the end", survivors(), 0)
 	l.mu.Lock()
-	same(t, "the most workers at once", l.mostWorkers, 2)
+	same(t, "the most workers and control planes at once", []int{l.mostWorkers, l.mostPlanes}, "[2 4]")
 	l.mu.Unlock()
 	l.settle(t)
 	same(t, "nodes", must(l.api.names("/api/v1/nodes")), ids(l.running("")))

@@ -31,13 +31,20 @@ func same(t *testing.T, what string, got, want any) {
 }
 
 func (r result) checkCommon(t *testing.T) {
-	r.checkNetwork(t)
-	r.checkTemplate(t, "control.plane", "control-plane", "node", "control-plane")
-	r.checkTemplate(t, "general", "worker", "node")
-	r.checkGroups(t)
-	r.checkBuckets(t)
-	r.checkRoles(t)
-	r.checkSettings(t)
+	for name, check := range map[string]func(*testing.T){
+		"network": r.checkNetwork, "groups": r.checkGroups, "buckets": r.checkBuckets, "settings": r.checkSettings,
+		"roles": r.checkRoles, "Session Manager": r.checkSessions, "the EBS driver": r.checkVolumes,
+		"hostPort": r.checkHostPort, "the cloud controller's image": r.checkControllerImage,
+		"templates": func(t *testing.T) {
+			r.checkTemplate(t, "control.plane", "control-plane", "node", "control-plane")
+			r.checkTemplate(t, "general", "worker", "node")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			defer reportPanic(t)
+			check(t)
+		})
+	}
 }
 
 func (r result) checkNetwork(t *testing.T) {
@@ -74,6 +81,8 @@ func (r result) checkIngress(t *testing.T, extra []string) {
 		}
 	}
 	var got []string
+	// Hubble's and the node exporter's.
+	open := map[int32]bool{4244: false, 9100: false}
 	for _, group := range must(ec2.NewFromConfig(r.cloud).DescribeSecurityGroups(t.Context(), nil)).SecurityGroups {
 		for _, rule := range group.IpPermissions {
 			var sources []string
@@ -88,11 +97,15 @@ func (r result) checkIngress(t *testing.T, extra []string) {
 			}
 			for _, source := range sources {
 				if to := names[*group.GroupId]; to != "" {
+					for port := range open {
+						open[port] = open[port] || source == "node" && to == "node" && *rule.IpProtocol == "tcp" && *rule.FromPort <= port && port <= *rule.ToPort
+					}
 					got = append(got, fmt.Sprintf("%s > %s %s %d:%d", source, to, *rule.IpProtocol, sdk.ToInt32(rule.FromPort), sdk.ToInt32(rule.ToPort)))
 				}
 			}
 		}
 	}
+	same(t, "ports that are open between nodes", open, "map[4244:true 9100:true]")
 	want := append([]string{
 		"control-plane > control-plane tcp 2379:2380", "api > control-plane tcp 6443:6443", "node > control-plane tcp 6443:6443",
 		"node > api tcp 6443:6443", "node > node tcp 23:2378", "node > node tcp 2382:65535", "node > node udp 1:65535", "node > node icmp 8:-1",
@@ -113,7 +126,10 @@ func (r result) bootConfig(t *testing.T, template string) node.Config {
 	if !regexp.MustCompile(`sha256sum --check <<<"[0-9a-f]{64} `).MatchString(script) {
 		t.Errorf("the agent is not pinned:\n%s", script)
 	}
-	sources := must(base64.StdEncoding.DecodeString(regexp.MustCompile(`< <\(base64 -d <<<'(.*)'\)`).FindStringSubmatch(script)[1]))
+	var sources []byte
+	if match := regexp.MustCompile(`< <\(base64 -d <<<'(.*)'\)`).FindStringSubmatch(script); match != nil {
+		sources = must(base64.StdEncoding.DecodeString(match[1]))
+	}
 	same(t, "the agent comes from the bucket first", strings.HasPrefix(string(sources), "s3://"+r.one("aws_s3_bucket.this", "join").text("id")+"/"), true)
 	encoded := regexp.MustCompile(`<<<'(.*)' >` + node.DefaultConfig).FindStringSubmatch(script)[1]
 	return must(node.ParseConfig(must(base64.StdEncoding.DecodeString(encoded))))
@@ -234,15 +250,10 @@ func (r result) checkRoles(t *testing.T) {
 		"Hook *", "Hook "+groupARN, "Action *", "Action "+groupARN,
 		" join", " "+r.one("aws_s3_bucket.this", "join").text("arn"), " zone", " "+r.one("aws_route53_zone.internal").text("arn"))
 	allows := func(role, call string) bool {
-		action, resource, _ := strings.Cut(toARN.Replace(call), " ")
-		return slices.ContainsFunc(r.roleStatements(t, role), func(s statement) bool {
-			return s.Effect == "Allow" && s.Action.match(action) && s.Resource.match(resource)
-		})
+		return r.allows(t, role, toARN.Replace(call))
 	}
 	for role, calls := range agentCalls {
-		for _, call := range slices.Concat(calls, []string{"s3:GetObject join/agent/x", "ecr:GetAuthorizationToken *", "ecr:BatchGetImage *",
-			"ssm:UpdateInstanceInformation *", "ssmmessages:CreateControlChannel *", "ssmmessages:OpenControlChannel *",
-			"ssmmessages:CreateDataChannel *", "ssmmessages:OpenDataChannel *"}) {
+		for _, call := range slices.Concat(calls, []string{"s3:GetObject join/agent/x", "ecr:GetAuthorizationToken *", "ecr:BatchGetImage *"}) {
 			same(t, role+" may "+call, allows(role, call), true)
 		}
 		for _, call := range []string{"s3:PutObject join/agent/x", "s3:DeleteObject control/pki/x", "s3:DeleteObject control/cluster.json",
@@ -253,17 +264,36 @@ func (r result) checkRoles(t *testing.T) {
 	for _, call := range agentCalls["control-plane"] {
 		same(t, "worker may "+call, allows("worker", call), slices.Contains(agentCalls["worker"], call))
 	}
-	// What the EBS driver calls to change something, by the sort of resource that IAM checks.
+	for role := range agentCalls {
+		r.checkScoped(t, role)
+	}
+}
+
+func (r result) allows(t *testing.T, role, call string) bool {
+	action, resource, _ := strings.Cut(call, " ")
+	return slices.ContainsFunc(r.roleStatements(t, role), func(s statement) bool {
+		return s.Effect == "Allow" && s.Action.match(action) && s.Resource.match(resource)
+	})
+}
+
+func (r result) checkSessions(t *testing.T) {
+	for role := range agentCalls {
+		for _, action := range []string{"ssm:UpdateInstanceInformation", "ssmmessages:CreateControlChannel", "ssmmessages:OpenControlChannel",
+			"ssmmessages:CreateDataChannel", "ssmmessages:OpenDataChannel"} {
+			same(t, role+" may "+action, r.allows(t, role, action+" *"), true)
+		}
+	}
+}
+
+// checkVolumes lists what the EBS driver calls to change something, by the sort of resource that IAM checks.
+func (r result) checkVolumes(t *testing.T) {
 	for resource, actions := range map[string]string{
 		"arn:aws:ec2:us-east-1:123456789012:volume/vol-1": "AttachVolume CopyVolumes CreateSnapshot CreateTags CreateVolume DeleteTags DeleteVolume DetachVolume ModifyVolume",
 		"arn:aws:ec2:us-east-1::snapshot/snap-1":          "CreateSnapshot CreateTags CreateVolume DeleteSnapshot EnableFastSnapshotRestores LockSnapshot",
 	} {
 		for action := range strings.FieldsSeq(actions) {
-			same(t, "the EBS driver may "+action+" "+resource, allows("control-plane", "ec2:"+action+" "+resource), true)
+			same(t, "the EBS driver may "+action+" "+resource, r.allows(t, "control-plane", "ec2:"+action+" "+resource), true)
 		}
-	}
-	for role := range agentCalls {
-		r.checkScoped(t, role)
 	}
 }
 
@@ -278,7 +308,7 @@ func (r result) roleStatements(t *testing.T, role string) (all []statement) {
 	}
 	add(r.one("aws_iam_role_policy.this", role), 10240)
 	for _, name := range []string{"cloud-controller", "ebs"} {
-		if r.one("aws_iam_role_policy_attachment.addon", name)["role"] == r.one("aws_iam_role.this", role)["name"] {
+		if r.resources[`aws_iam_role_policy_attachment.addon["`+name+`"]`]["role"] == r.one("aws_iam_role.this", role)["name"] {
 			add(r.one("aws_iam_policy.addon", name), 6144)
 		}
 	}
@@ -345,11 +375,17 @@ func (r result) settings(t *testing.T) (settings fleet.Settings) {
 	return settings
 }
 
+func (r result) checkHostPort(t *testing.T) {
+	cilium := r.settings(t).Addons[0].Values[0]
+	same(t, "Cilium serves hostPort", []any{cilium["kubeProxyReplacement"], cilium["k8sServiceHost"]}, []any{true, r.one("aws_route53_record.api", "internal")["name"]})
+}
+
+func (r result) checkControllerImage(t *testing.T) {
+	same(t, "the cloud controller's tag", r.settings(t).Addons[1].Values[0]["image"].(object)["tag"], "v1.34.3")
+}
+
 func (r result) checkSettings(t *testing.T) {
 	settings := r.settings(t)
-	cilium, controller := settings.Addons[0].Values[0], settings.Addons[1].Values[0]
-	same(t, "Cilium serves hostPort", []any{cilium["kubeProxyReplacement"], cilium["k8sServiceHost"]}, []any{true, r.bootConfig(t, "general").Endpoint})
-	same(t, "the cloud controller's tag", controller["image"].(object)["tag"], "v1.34.3")
 	same(t, "the buckets", []string{settings.JoinBucket, settings.IssuerBucket}, []any{r.one("aws_s3_bucket.this", "join")["id"], r.one("aws_s3_bucket.issuer")["id"]})
 	for name, program := range r.bootConfig(t, "control.plane").Programs {
 		program.Unpack = false

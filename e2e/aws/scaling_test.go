@@ -14,14 +14,16 @@ import (
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+
+	"github.com/yuba/yuba/internal/cluster/aws/fleet"
 )
 
-// scaling adds what moto lacks: lifecycle hooks that hold an instance, notices to spot instances,
-// and how a group is spread over its zones. To moto, an instance that a hook holds is on standby.
+// scaling adds what moto lacks: lifecycle hooks that hold an instance, notices to spot instances, the stop
+// protection of a detached control plane, and how a group is spread over its zones. To moto, an instance that a hook holds is on standby.
 type scaling struct {
-	moto          *autoscaling.Client
-	hooks, spread map[string]string
-	reclaimed     string
+	moto                 *autoscaling.Client
+	hooks, spread        map[string]string
+	reclaimed, protected string
 }
 
 // reclaimAction is the test's own request, by which it gives the instance InstanceId its notice.
@@ -75,7 +77,22 @@ func (s *scaling) answer(form url.Values, w http.ResponseWriter) bool {
 		if group, state := s.instance(form.Get("InstanceIds.member.1")); group != name || state != "InService" {
 			return refuse("The instance is not in InService")
 		}
+		if name == fleet.ControlPlane {
+			s.protected = form.Get("InstanceIds.member.1")
+		}
 		return false
+	case "TerminateInstances":
+		if form.Get("InstanceId.1") != s.protected {
+			return false
+		}
+		w.WriteHeader(http.StatusBadRequest)
+		fmt.Fprint(w, "<Response><Errors><Error><Code>OperationNotPermitted</Code><Message>Modify its disableApiStop attribute</Message></Error></Errors></Response>")
+		return true
+	case "ModifyInstanceAttribute":
+		if id != s.protected || form.Get("DisableApiStop.Value") != "false" {
+			return false
+		}
+		s.protected = ""
 	case "TerminateInstanceInAutoScalingGroup":
 		group, state := s.instance(id)
 		if state != "InService" {

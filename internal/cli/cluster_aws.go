@@ -54,7 +54,7 @@ until you press Ctrl-C. It needs the AWS CLI and its Session Manager plugin.`,
 		flags: func(command string, flags *pflag.FlagSet) {
 			switch command {
 			case "upgrade":
-				flags.BoolVar(&upgrade.NoSurge, "no-surge", false, "end each worker before its replacement starts")
+				flags.BoolVar(&upgrade.NoSurge, "no-surge", false, "end each node before its replacement starts")
 				flags.BoolVar(&upgrade.Force, "force", false, "also evict pods that no controller would make again")
 			case "new":
 				flags.StringVar(&kubecfn, "from-kubecfn", "", "start from the kubecfn parameters in `FILE`")

@@ -48,8 +48,8 @@ func (s survey) problems() error {
 			problems = append(problems, fmt.Errorf("%s: %s", plane.ID, note))
 		}
 	}
-	for _, worker := range s.members("") {
-		problems = append(problems, fmt.Errorf("%s: it is in no group; if an upgrade detached it, `yuba cluster upgrade` finishes that", worker.ID))
+	for _, detached := range s.members("") {
+		problems = append(problems, fmt.Errorf("%s: it is in no group; if an upgrade detached it, `yuba cluster upgrade` finishes that", detached.ID))
 	}
 	return errors.Join(problems...)
 }

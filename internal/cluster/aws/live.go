@@ -132,7 +132,7 @@ func (l *live) end(ctx context.Context, ids ...string) error {
 // survey is the cluster at one moment.
 type survey struct {
 	groups []fleet.Group
-	// Neither has the instances that are on their way out. A detached worker has no Group.
+	// Neither has the instances that are on their way out. A detached one has no Group.
 	planes, workers []fleet.Instance
 	health          map[string]fleet.Health
 }
@@ -145,6 +145,11 @@ func (l *live) inventory(ctx context.Context) (s survey, err error) {
 		return s, err
 	}
 	s.planes = slices.DeleteFunc(s.planes, fleet.Instance.Ending)
+	for i, plane := range s.planes {
+		if state := s.groups[0].Instances[plane.ID]; !state.Attached() && !state.Terminating() {
+			s.planes[i].Group = ""
+		}
+	}
 	workers, err := l.machines.Instances(ctx, fleet.Worker)
 	for _, worker := range workers {
 		state := s.group(worker.Group).Instances[worker.ID]
@@ -232,10 +237,15 @@ func (s survey) nodeProblem(id string) error {
 
 // planeProblems is nil only if the control plane is complete, and healthy in the eyes of each of its nodes.
 func (s survey) planeProblems() error {
-	var problems []error
-	if wanted := s.groups[0].Desired; len(s.planes) != wanted || wanted == 0 {
-		problems = append(problems, fmt.Errorf("there are %d control planes, and there should be %d", len(s.planes), wanted))
+	if have, wanted := len(s.members(s.groups[0].Name)), s.groups[0].Desired; have != wanted || wanted == 0 {
+		return errors.Join(fmt.Errorf("there are %d control planes, and there should be %d", have, wanted), s.memberProblems())
 	}
+	return s.memberProblems()
+}
+
+// memberProblems looks at the control planes that there are, a detached one included.
+func (s survey) memberProblems() error {
+	var problems []error
 	for _, plane := range s.planes {
 		health := s.health[plane.ID]
 		for _, problem := range health.Problems {
@@ -265,6 +275,8 @@ func (s survey) workerProblems(group fleet.Group, matters func(fleet.Instance) b
 	}
 	return errors.Join(problems...)
 }
+
+func (s survey) isDetached(id string) bool { return slices.Contains(ids(s.members("")), id) }
 
 func (s survey) members(group string) []fleet.Instance {
 	return slices.DeleteFunc(slices.Concat(s.planes, s.workers), func(i fleet.Instance) bool { return i.Group != group })

@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -17,6 +18,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/yuba/yuba/internal/cluster"
+	"github.com/yuba/yuba/internal/testenv"
 )
 
 func TestPin(t *testing.T) {
@@ -90,7 +92,43 @@ func TestNewerLockIsRefused(t *testing.T) {
 	}
 }
 
+// A yuba for another processor is in the same position as one for macOS: it cannot be the nodes' agent.
 func TestPinOnAnotherPlatform(t *testing.T) {
+	mirror := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.URL.Path) }))
+	defer mirror.Close()
+	dir, bin := create(t), t.TempDir()
+	architecture, machine := "arm64", elf.EM_AARCH64
+	if runtime.GOARCH == architecture {
+		architecture, machine = "amd64", elf.EM_X86_64
+	}
+	downloads := "downloads:\n"
+	for name := range (config{}).sources() {
+		if name != "yuba" {
+			downloads += fmt.Sprintf("  %s: %s/%s\n", name, mirror.URL, name)
+		}
+	}
+	rewrite(t, filepath.Join(dir, cluster.FileName), "snapshots:", downloads+"snapshots:", "architecture: amd64", "architecture: "+architecture,
+		"    instance_type: m7i.large\n", "", "  instance_type: m7i.large\n", "")
+	self, agent := filepath.Join(bin, "yuba"), filepath.Join(bin, "yuba-linux-"+architecture)
+	built, err := os.ReadFile(testenv.Yuba(t))
+	if err := errors.Join(err, os.WriteFile(self, built, 0o755)); err != nil {
+		t.Fatal(err)
+	}
+	shell := testenv.NewShell(t, dir)
+	if outcome := shell.Try(self, "cluster", "pin"); outcome.Code == 0 || !strings.Contains(outcome.Stderr, filepath.Base(agent)+" is missing") {
+		t.Errorf("without a build for the nodes: %+v", outcome)
+	}
+	program, err := binary.Append(nil, binary.LittleEndian, elf.Header64{Ident: [16]byte{0x7f, 'E', 'L', 'F', 2, 1, 1}, Machine: uint16(machine), Version: 1})
+	if err := errors.Join(err, os.WriteFile(agent, program, 0o755)); err != nil {
+		t.Fatal(err)
+	}
+	shell.Run(self, "cluster", "pin")
+	if pinned, err := readLock(dir); err != nil || pinned.Pins["yuba"].SHA256 != fmt.Sprintf("%x", sha256.Sum256(program)) {
+		t.Errorf("pinned %+v, %v", pinned, err)
+	}
+}
+
+func TestAMachOFileIsNoAgent(t *testing.T) {
 	dir := t.TempDir()
 	self, agent := filepath.Join(dir, "yuba"), filepath.Join(dir, "yuba-linux-arm64")
 	machO := []byte{0xcf, 0xfa, 0xed, 0xfe, 0x0c, 0, 0, 1}
@@ -99,17 +137,5 @@ func TestPinOnAnotherPlatform(t *testing.T) {
 	}
 	if _, err := findAgent(self, "arm64"); err == nil || !strings.Contains(err.Error(), agent+" is missing") {
 		t.Errorf("without a build for the nodes: %v", err)
-	}
-	header := elf.Header64{Ident: [16]byte{0x7f, 'E', 'L', 'F', 2, 1, 1}, Machine: uint16(elf.EM_AARCH64), Version: 1}
-	program, err := binary.Append(nil, binary.LittleEndian, header)
-	if err := errors.Join(err, os.WriteFile(agent, program, 0o755)); err != nil {
-		t.Fatal(err)
-	}
-	found, err := findAgent(self, "arm64")
-	if err != nil || found != agent {
-		t.Fatalf("found %q, %v", found, err)
-	}
-	if p, err := pinAgent(dir, found, "arm64"); err != nil || p.SHA256 != fmt.Sprintf("%x", sha256.Sum256(program)) {
-		t.Errorf("pinned %+v, %v", p, err)
 	}
 }

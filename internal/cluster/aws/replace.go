@@ -42,8 +42,11 @@ func (r *roll) begin(ctx context.Context, instance fleet.Instance) error {
 		r.snapshotted = true
 		r.say("%s: saved %s", instance.ID, r.bucket.URL(reply.Snapshot))
 	}
-	if instance.Group != s.groups[0].Name && !r.NoSurge {
-		if err := r.surge(ctx); err != nil {
+	if !r.NoSurge {
+		failed, err := r.surge(ctx)
+		if failed != "" {
+			return r.replaceFailedPlane(ctx, failed)
+		} else if err != nil {
 			return fmt.Errorf("it keeps its pods, because no healthy replacement has come. If the account has no room for one more instance, use --no-surge. Gave up %w", err)
 		}
 	}
@@ -56,20 +59,28 @@ func (r *roll) begin(ctx context.Context, instance fleet.Instance) error {
 	return r.finish(ctx)
 }
 
-// surge starts a worker's replacement while the worker still runs its pods.
-func (r *roll) surge(ctx context.Context) error {
+// surge starts a node's replacement while the node still runs its pods, and has its vote. If a control
+// plane's replacement is not worth waiting for, it returns that.
+func (r *roll) surge(ctx context.Context) (failedPlane string, err error) {
 	id := r.journal.Instance
 	r.say("%s: starting its replacement", id)
 	if err := r.await(ctx, min(r.Timeout, 2*time.Minute), func() error { return r.machines.Detach(ctx, id) }); err != nil {
-		return err
+		return "", err
 	}
-	return r.await(ctx, r.Timeout, func() error {
+	err = r.await(ctx, r.Timeout, func() error {
 		s, err := r.survey(ctx)
 		if err != nil {
 			return err
 		}
 		if slices.Contains(ids(s.members(r.journal.Group)), id) {
 			return fmt.Errorf("%s has not left its group yet", id)
+		}
+		if r.journal.Group == s.groups[0].Name {
+			if failed, found := r.failedReplacement(s); found {
+				failedPlane = failed.ID
+				return nil
+			}
+			return s.planeProblems()
 		}
 		if err := s.planeProblems(); err != nil {
 			return err
@@ -82,6 +93,24 @@ func (r *roll) surge(ctx context.Context) error {
 		}
 		return s.workerProblems(s.group(r.journal.Group), r.isReplacement)
 	})
+	return failedPlane, err
+}
+
+// replaceFailedPlane gives the journal to a failed replacement, which must leave etcd as any member does,
+// and then returns to the detached node. If it is cut short, the next upgrade finds that node in no group.
+func (r *roll) replaceFailedPlane(ctx context.Context, failed string) error {
+	detached := r.journal
+	if err := r.drain(ctx, detached.Instance, failed); err != nil {
+		return err
+	}
+	next := fleet.Upgrade{Instance: failed, Group: detached.Group, Stage: fleet.Removing, Others: append(slices.Clone(detached.Others), detached.Instance)}
+	if err := r.note(ctx, next); err != nil {
+		return err
+	}
+	if err := r.finish(ctx); err != nil {
+		return fmt.Errorf("%s: %w", failed, err)
+	}
+	return r.begin(ctx, fleet.Instance{ID: detached.Instance, Group: detached.Group})
 }
 
 // discard ends a worker that nothing waits for.
@@ -113,12 +142,18 @@ func (r *roll) awaitFit(ctx context.Context, instance fleet.Instance) (s survey,
 		if s, err = r.survey(ctx); err != nil {
 			return err
 		}
-		err = s.planeProblems()
-		// Once it is detached, the group is short of its replacement, which a later step waits for.
-		if group := s.group(instance.Group); group.Role == fleet.Worker && !slices.Contains(ids(s.members("")), instance.ID) {
-			err = errors.Join(err, s.workerProblems(group, func(i fleet.Instance) bool { return !s.outdated(i) }))
+		// Once it is detached, the group is short of its replacement, which the surge waits for.
+		switch group, detached := s.group(instance.Group), s.isDetached(instance.ID); {
+		case group.Role == fleet.Worker && !detached:
+			return errors.Join(s.planeProblems(), s.workerProblems(group, func(i fleet.Instance) bool { return !s.outdated(i) }))
+		case group.Role != fleet.ControlPlane || !detached:
+			return s.planeProblems()
+		case !r.NoSurge:
+			return nil
+		case len(s.planes) == group.Desired:
+			return s.memberProblems()
 		}
-		return err
+		return s.planeProblems()
 	})
 	return s, err
 }

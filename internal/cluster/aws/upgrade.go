@@ -35,7 +35,7 @@ func (s survey) outdated(instance fleet.Instance) bool {
 
 // UpgradeOptions are the flags of `yuba cluster upgrade`.
 type UpgradeOptions struct {
-	// NoSurge ends a worker before its replacement starts.
+	// NoSurge ends a node before its replacement starts.
 	NoSurge bool
 	// Force evicts pods that no controller would make again.
 	Force bool
@@ -139,8 +139,14 @@ func (s survey) checkIssuer(settings fleet.Settings) error {
 	return nil
 }
 
-// queue lists the outdated control planes, then the outdated workers.
+// queue lists a detached control plane, the outdated ones, and then the outdated workers.
 func (s survey) queue() (queue []fleet.Instance) {
+	for _, plane := range s.planes {
+		if plane.Group == "" {
+			plane.Group = s.groups[0].Name
+			queue = append(queue, plane)
+		}
+	}
 	for _, group := range s.groups {
 		for _, instance := range s.members(group.Name) {
 			if s.outdated(instance) {

@@ -26,6 +26,8 @@ type model struct {
 	events    []string
 	pruned    bool
 	damage    string
+	// full is an account with no room for one more instance.
+	full bool
 	// fault is asked before and after every call that has an effect, and fails the call by returning an error.
 	fault func() error
 }
@@ -79,15 +81,15 @@ func (m *model) effect(change func() error) error {
 }
 
 func (m *model) Groups(context.Context) ([]fleet.Group, error) {
-	workers := map[string]fleet.Lifecycle{}
+	attached := map[string]fleet.Lifecycle{}
 	for _, i := range m.instances {
 		if i.Running() && !i.detached {
-			workers[i.ID] = "InService"
+			attached[i.ID] = "InService"
 		}
 	}
 	return []fleet.Group{
-		{Name: planeGroup, Role: fleet.ControlPlane, Revision: m.revision, Kubernetes: "1.35.0", Desired: 3},
-		{Name: "workers", Role: fleet.Worker, Revision: m.revision, Kubernetes: "1.35.0", Desired: 2, Instances: workers},
+		{Name: planeGroup, Role: fleet.ControlPlane, Revision: m.revision, Kubernetes: "1.35.0", Desired: 3, Instances: attached},
+		{Name: "workers", Role: fleet.Worker, Revision: m.revision, Kubernetes: "1.35.0", Desired: 2, Instances: attached},
 	}, nil
 }
 
@@ -112,7 +114,9 @@ func (m *model) Detach(_ context.Context, id string) error {
 	return m.effect(func() error {
 		if i := m.find(id); !i.detached {
 			i.detached, m.events = true, append(m.events, "detach "+id)
-			m.launch(i.Group)
+			if !m.full {
+				m.launch(i.Group)
+			}
 		}
 		return nil
 	})
@@ -136,7 +140,7 @@ func (m *model) Terminate(_ context.Context, id string) error {
 			event = "UNSAFE " + event
 		}
 		i.State, i.voter, m.events = "terminated", false, append(m.events, event)
-		if !i.detached {
+		if !i.detached || m.full {
 			m.launch(i.Group)
 		}
 		return nil
@@ -195,7 +199,7 @@ func (m *model) Ask(_ context.Context, id string, request fleet.Request, _ time.
 		case fleet.ActionRetire:
 			// Unlike a real agent it checks nothing, so that safety here is the upgrade's own doing.
 			m.find(id).voter, request.Node = false, id
-			if len(m.health(&simulated{voter: true}).Members) < 2 {
+			if len(m.health(&simulated{voter: true}).Members) < 3 {
 				m.events = append(m.events, "UNSAFE quorum")
 			}
 		}
@@ -237,7 +241,7 @@ func TestUpgradeOrder(t *testing.T) {
 	}
 	want := ""
 	for _, id := range []string{"p1", "p2", "p4"} {
-		want += strings.ReplaceAll("snapshot, drain X, retire X, terminate X, forget X, ", "X", id)
+		want += strings.ReplaceAll("snapshot, detach X, drain X, retire X, terminate X, forget X, ", "X", id)
 	}
 	want += "detach w0, drain w0, terminate w0, forget w0, detach w3, drain w3, terminate w3, forget w3"
 	if got := m.did(""); got != want {
@@ -245,24 +249,28 @@ func TestUpgradeOrder(t *testing.T) {
 	}
 }
 
+func upgradeThroughFaults(t *rapid.T, m *model) {
+	faults := rapid.SliceOfN(rapid.IntRange(0, 2), 0, 200).Draw(t, "faults")
+	m.fault = func() (err error) {
+		if len(faults) > 0 {
+			if faults[0] == 0 {
+				err = errors.New("injected")
+			}
+			faults = faults[1:]
+		}
+		return err
+	}
+	for runs := 0; m.upgrade() != nil; runs++ {
+		if runs > 200 {
+			t.Fatalf("it never finishes: %v", m.upgrade())
+		}
+	}
+}
+
 func TestUpgradeSurvivesFailuresAnywhere(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		m := newModel()
-		faults := rapid.SliceOfN(rapid.IntRange(0, 2), 0, 200).Draw(t, "faults")
-		m.fault = func() (err error) {
-			if len(faults) > 0 {
-				if faults[0] == 0 {
-					err = errors.New("injected")
-				}
-				faults = faults[1:]
-			}
-			return err
-		}
-		for runs := 0; m.upgrade() != nil; runs++ {
-			if runs > 200 {
-				t.Fatalf("it never finishes: %v", m.upgrade())
-			}
-		}
+		upgradeThroughFaults(t, m)
 		if got := m.did("terminate") + m.did("UNSAFE"); got != "terminate p1, terminate p2, terminate p4, terminate w0, terminate w3" {
 			t.Fatalf("got %s", m.did(""))
 		}
@@ -271,7 +279,7 @@ func TestUpgradeSurvivesFailuresAnywhere(t *testing.T) {
 
 func TestUnhealthyReplacementHalts(t *testing.T) {
 	for name, c := range map[string]struct{ current, first, says string }{
-		"control plane": {"", "terminate p1", "its replacement is not healthy"},
+		"control plane": {"", "", "it keeps its pods"},
 		"worker":        {planeGroup, "", "it keeps its pods"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -322,6 +330,32 @@ func TestUpgradeChecksVersions(t *testing.T) {
 	s.groups[0].Kubernetes, s.groups[1].Kubernetes = "1.36.0", "1.36.0"
 	if err := s.checkVersions("1.36.0"); err == nil || !strings.Contains(err.Error(), "skips a minor version") {
 		t.Errorf("two steps at once: %v", err)
+	}
+}
+
+func TestFailedPlaneIsReplacedThroughFailuresAnywhere(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		m := newModel()
+		m.revision = "bad"
+		if m.upgrade() == nil {
+			t.Fatal("a bad template was rolled out")
+		}
+		m.revision = "new"
+		upgradeThroughFaults(t, m)
+		if got := m.did("terminate") + m.did("UNSAFE"); got != "terminate p5, terminate p1, terminate p2, terminate p4, terminate w0, terminate w3" {
+			t.Fatalf("got %s", m.did(""))
+		}
+	})
+}
+
+func TestNoSurgeFinishesWhatFoundNoRoom(t *testing.T) {
+	m := newModel()
+	m.full = true
+	if err := m.upgrade(); err == nil || !strings.Contains(err.Error(), "--no-surge") || m.did("drain") != "" {
+		t.Fatalf("%v, after %s", err, m.did(""))
+	}
+	if err := m.live().upgrade(t.Context(), "1.35.0", UpgradeOptions{NoSurge: true}); err != nil || strings.Count(m.did("terminate"), "terminate") != 5 {
+		t.Errorf("%v, after %s", err, m.did(""))
 	}
 }
 

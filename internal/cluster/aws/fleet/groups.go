@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -13,6 +14,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/smithy-go"
 )
 
 // DrainHook is the lifecycle hook that holds a terminating instance until its node is drained.
@@ -99,9 +102,23 @@ func (m Machines) Terminate(ctx context.Context, id string) error {
 			InstanceId: &id, ShouldDecrementDesiredCapacity: aws.Bool(false),
 		})
 	case !state.Terminating():
-		_, err = m.ec2.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: []string{id}})
+		err = m.terminateDetached(ctx, id)
 	}
 	return failed("terminating "+id, err)
+}
+
+// terminateDetached lifts a control plane's stop protection, which only its group can override.
+func (m Machines) terminateDetached(ctx context.Context, id string) error {
+	input := &ec2.TerminateInstancesInput{InstanceIds: []string{id}}
+	_, err := m.ec2.TerminateInstances(ctx, input)
+	if refusal, ok := errors.AsType[smithy.APIError](err); !ok || refusal.ErrorCode() != "OperationNotPermitted" {
+		return err
+	}
+	off := &ec2types.AttributeBooleanValue{Value: aws.Bool(false)}
+	if _, err = m.ec2.ModifyInstanceAttribute(ctx, &ec2.ModifyInstanceAttributeInput{InstanceId: &id, DisableApiStop: off}); err == nil {
+		_, err = m.ec2.TerminateInstances(ctx, input)
+	}
+	return err
 }
 
 // Detach takes a machine out of its group, unless it is out already. It runs on, and the group
