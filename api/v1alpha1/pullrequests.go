@@ -23,7 +23,6 @@ const (
 //
 // +kubebuilder:validation:XValidation:rule="has(self.tokenSecretRef) != has(self.gitHubApp)",message="set exactly one of tokenSecretRef and gitHubApp"
 // +kubebuilder:validation:XValidation:rule="!has(self.gitHubApp) || self.forge == 'GitHub'",message="gitHubApp needs forge: GitHub"
-// +kubebuilder:validation:XValidation:rule="false",message="pullRequests is not supported yet"
 type PullRequests struct {
 	// Forge is the product that hosts the repository.
 	// +kubebuilder:validation:Enum=GitHub;GitLab;Gitea
@@ -62,7 +61,7 @@ type PullRequests struct {
 	// Change, if that stays within the plan that the reviewer was shown.
 	// +optional
 	ReviewApproves bool `json:"reviewApproves,omitempty"`
-	// PodTemplate shapes the pods of these plans. Of template.podTemplate they inherit only the image, resources and scheduling.
+	// PodTemplate shapes the pods of these plans. Of template.podTemplate they inherit only the image, the resources and plain inputs.
 	// +optional
 	PodTemplate *PodTemplate `json:"podTemplate,omitempty"`
 	// Variables take the place of the template's. One that the template takes from a Secret is otherwise unknown to these plans.

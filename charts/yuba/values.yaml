@@ -15,6 +15,8 @@ namespaces: []
 installCRDs: true
 # Refuses any change to a Run or its Stack that comes from that Run's own pods, and the deletion of a namespace whose Stacks should be destroyed.
 installAdmissionPolicy: true
+# Takes forges' webhooks, through the Service yuba-forge-webhooks. Pull requests work without. See docs/pull-requests.md.
+forgeWebhooks: false
 
 resources:
   requests: {cpu: 50m, memory: 128Mi}

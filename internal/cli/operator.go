@@ -135,6 +135,7 @@ func newOperatorRunCommand(a *app) *cobra.Command {
 	flags.StringVar(&options.LeaderNamespace, "leader-election-namespace", "", "elect one of several controllers, with a lease in the namespace `NAME`")
 	flags.StringVar(&options.MetricsAddress, "metrics-address", "0", "serve /metrics at `ADDRESS`, such as :8080")
 	flags.StringVar(&options.HealthAddress, "health-address", "0", "serve /healthz and /readyz at `ADDRESS`, such as :8081")
+	flags.StringVar(&options.ForgeWebhookAddress, "forge-webhook-address", "0", "take forges' webhooks for pull requests at `ADDRESS`, such as :8082")
 	return cmd
 }
 
@@ -152,6 +153,8 @@ func newPodCommand(a *app) *cobra.Command {
 		return err
 	}}, &cobra.Command{Use: "scripts CONTAINER", Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) error {
 		return runner.ServeScripts(cmd.Context(), protocol.WorkDir, args[0], a.env)
+	}}, &cobra.Command{Use: "fetch", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
+		return runner.FetchPullRequest(cmd.Context(), protocol.RequestDir, protocol.PrivateDir, protocol.WorkDir, a.env)
 	}}, &cobra.Command{Use: "copy PATH", Args: cobra.ExactArgs(1), RunE: func(_ *cobra.Command, args []string) error {
 		return runner.CopySelf(args[0])
 	}})

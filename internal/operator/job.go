@@ -37,6 +37,8 @@ type launch struct {
 	// standIns replace Secrets and ConfigMaps of the pod that no longer exist, or have lost a key.
 	standIns []client.Object
 	rescued  []string
+	// first are containers that run to their end before any other starts.
+	first []corev1.Container
 }
 
 func requestName(job string) string { return job + "-request" }

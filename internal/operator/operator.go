@@ -51,7 +51,7 @@ type Options struct {
 	// LeaderNamespace holds the lease, and is empty for no leader election.
 	LeaderNamespace string
 	// The addresses are "0" for no server.
-	MetricsAddress, HealthAddress string
+	MetricsAddress, HealthAddress, ForgeWebhookAddress string
 	// MirrorURL is a network mirror of providers that runners install from, or empty.
 	MirrorURL string
 	// WebhookURL gets a message when something needs a person, and PageURL is where the web page is. Both may be empty.

@@ -64,7 +64,7 @@ func (o Options) podTemplate(job *launch, meta metav1.ObjectMeta, account string
 		ObjectMeta: metav1.ObjectMeta{Labels: labels, Annotations: annotations, Finalizers: []string{v1alpha1.Finalizer}},
 		Spec: corev1.PodSpec{
 			RestartPolicy: corev1.RestartPolicyNever, ServiceAccountName: account, AutomountServiceAccountToken: new(true), EnableServiceLinks: new(false),
-			InitContainers: helpers, Containers: []corev1.Container{runner}, Volumes: append(ownVolumes(job), template.Volumes...),
+			InitContainers: slices.Concat(job.first, helpers), Containers: []corev1.Container{runner}, Volumes: append(ownVolumes(job), template.Volumes...),
 			SecurityContext: cmp.Or(template.SecurityContext, &corev1.PodSecurityContext{
 				RunAsNonRoot: new(true), RunAsUser: new(int64(runnerUser)), RunAsGroup: new(int64(runnerUser)), FSGroup: new(int64(runnerUser)),
 				SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},

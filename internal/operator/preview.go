@@ -128,7 +128,7 @@ func (p *previewPass) advance(ctx context.Context) (err error) {
 
 // find searches the merged commit for its stacks, and for those that it affects.
 func (p *previewPass) find(ctx context.Context) error {
-	seen, err := p.job(ctx, p.findJob(), func() (*launch, error) {
+	seen, err := p.job(ctx, p.findJob(), "", func() (*launch, error) {
 		inputs, err := p.resolve(ctx, discoverySpec(p.project))
 		if err != nil {
 			return nil, err
@@ -163,6 +163,9 @@ func (p *previewPass) compose(ctx context.Context) (map[string]*v1alpha1.Stack, 
 	}
 	stacks := map[string]*v1alpha1.Stack{}
 	for _, stack := range wanted {
+		if err := p.refuseTakenName(ctx, p.project.Name, stack); err != nil {
+			return nil, err
+		}
 		stacks[decide.PathOf(stack)] = stack
 	}
 	if status := &p.change.Status; status.Stacks == nil {
@@ -190,7 +193,7 @@ func (p *previewPass) plan(ctx context.Context, step decide.Step, stack *v1alpha
 		return false, nil
 	}
 	step.Stack.Job = p.planJob(index)
-	seen, err := p.job(ctx, step.Stack.Job, func() (*launch, error) {
+	seen, err := p.job(ctx, step.Stack.Job, stack.Name, func() (*launch, error) {
 		inputs, err := p.stackScope(p.namespace, stack.Name).resolve(ctx, &stack.Spec, withoutOutputs(&stack.Spec))
 		if err != nil {
 			return nil, err
@@ -229,8 +232,8 @@ func (p *previewPass) plan(ctx context.Context, step decide.Step, stack *v1alpha
 	return true, nil
 }
 
-// job starts a Job unless it has been, and gives it once it is over.
-func (p *previewPass) job(ctx context.Context, name string, prepare func() (*launch, error)) (*sighting, error) {
+// job starts a Job unless it has been, and gives it once it is over. Stack is empty for the search.
+func (p *previewPass) job(ctx context.Context, name, stack string, prepare func() (*launch, error)) (*sighting, error) {
 	seen, err := p.look(ctx, name, p.change.UID)
 	switch {
 	case err != nil:
@@ -241,6 +244,9 @@ func (p *previewPass) job(ctx context.Context, name string, prepare func() (*lau
 			return nil, err
 		}
 		job.request.Revision, job.request.Preview = p.change.Spec.Revision, &protocol.Preview{Base: p.change.Spec.PullRequest.Base}
+		if err := p.confine(ctx, p.project.Name, job); err != nil {
+			return nil, err
+		}
 		p.running++
 		return nil, p.start(ctx, job)
 	case !seen.Over:
@@ -248,6 +254,9 @@ func (p *previewPass) job(ctx context.Context, name string, prepare func() (*lau
 		p.detail = cmp.Or(p.detail, seen.Message)
 		p.next.within(seen.Wait)
 		return nil, nil
+	}
+	if err := p.hideWithheld(ctx, p.project.Name, stack, seen); err != nil {
+		return nil, err
 	}
 	return seen, nil
 }

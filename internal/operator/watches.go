@@ -74,6 +74,7 @@ func watchProjects(ctx context.Context, mgr manager.Manager, shared *cluster) er
 		}
 	}
 	return errors.Join(
+		watchPulls(mgr, shared, projects.commits),
 		mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.Project{}, byReference, func(o client.Object) []string { return references(discoverySpec(o.(*v1alpha1.Project))) }),
 		builder.ControllerManagedBy(mgr).For(&v1alpha1.Project{}).WithOptions(controllerOptions()).WatchesRawSource(wakes).
 			Watches(&v1alpha1.Stack{}, handler.Funcs{

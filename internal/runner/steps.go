@@ -26,8 +26,8 @@ func (r *runner) command(name string, args ...string) engine.Request {
 	if len(r.upstream) > 0 {
 		request.Planned = r.plannedUpstream
 	}
-	if r.request.Preview != nil && (name == "init" || name == "apply") {
-		request.Args = append(request.Args, "-lock=false")
+	if preview := r.request.Preview; preview != nil && (name == "init" || name == "apply") {
+		request.Args, request.Withheld = append(request.Args, "-lock=false"), preview.Withheld
 	}
 	return request
 }
@@ -65,7 +65,7 @@ func (r *runner) planStep(ctx context.Context) error {
 		return err
 	}
 	err := r.initialise(ctx)
-	if deferred := engine.Deferral(r.dir, err); deferred != nil && len(r.upstream) > 0 {
+	if deferred := engine.Deferral(r.dir, err); deferred != nil && (len(r.upstream) > 0 || r.request.Preview != nil) {
 		_, err = r.review(ctx, rollout.Planned{Plan: deferred})
 		return err
 	} else if err != nil {
@@ -84,7 +84,7 @@ func (r *runner) planStep(ctx context.Context) error {
 // review reports a plan. If that must be approved, it stores it for the Job that will apply it.
 func (r *runner) review(ctx context.Context, planned rollout.Planned) (stop bool, err error) {
 	p := planned.Plan
-	if p.Kind != plan.Exact && len(r.request.After) == 0 {
+	if p.Kind != plan.Exact && len(r.request.After) == 0 && r.request.Preview == nil {
 		return false, fmt.Errorf("the plan cannot be applied: %s", p.Note)
 	}
 	summary := summarise(p, r.secrets.String)

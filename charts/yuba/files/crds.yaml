@@ -514,7 +514,7 @@ spec:
                     type: string
                   podTemplate:
                     description: PodTemplate shapes the pods of these plans. Of template.podTemplate
-                      they inherit only the image, resources and scheduling.
+                      they inherit only the image, the resources and plain inputs.
                     properties:
                       affinity:
                         description: Affinity is the pod's.
@@ -3037,8 +3037,6 @@ spec:
                   rule: has(self.tokenSecretRef) != has(self.gitHubApp)
                 - message: 'gitHubApp needs forge: GitHub'
                   rule: '!has(self.gitHubApp) || self.forge == ''GitHub'''
-                - message: pullRequests is not supported yet
-                  rule: "false"
               source:
                 description: Source is the repository. The stacks are those at and
                   below its path.

@@ -35,6 +35,9 @@ spec:
             {{- if .Values.providerMirror.enabled }}
             - --provider-mirror=http://yuba-mirror.{{ .Release.Namespace }}.svc
             {{- end }}
+            {{- if .Values.forgeWebhooks }}
+            - --forge-webhook-address=:8082
+            {{- end }}
             {{- if .Values.ui.url }}
             - {{ quote (print "--page-url=" .Values.ui.url) }}
             {{- end }}
@@ -83,3 +86,15 @@ spec:
   selector: {app.kubernetes.io/name: yuba-operator}
   ports:
     - {name: metrics, port: 8080, targetPort: metrics}
+{{- if .Values.forgeWebhooks }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: yuba-forge-webhooks
+  namespace: {{ quote .Release.Namespace }}
+spec:
+  selector: {app.kubernetes.io/name: yuba-operator}
+  ports:
+    - {name: http, port: 8082}
+{{- end }}

@@ -24,7 +24,8 @@ import (
 // AppID is that of a GitHub App which is installed on the repository.
 const AppID = "4242"
 
-const appLogin = "yuba-plans[bot]"
+// AppLogin is the name under which the App comments.
+const AppLogin = "yuba-plans[bot]"
 
 var appKey = sync.OnceValue(func() *rsa.PrivateKey {
 	key, _ := rsa.GenerateKey(rand.Reader, 2048) // It fails only for a size that is too small.
@@ -74,7 +75,7 @@ func (g gitHub) admit(c *call) *answer {
 	case token == standInToken:
 		c.user = Bot
 	case g.now.Before(g.expiries[token]):
-		c.user = appLogin
+		c.user = AppLogin
 	default:
 		return new(refuse(http.StatusUnauthorized, "Bad credentials"))
 	}
@@ -113,7 +114,7 @@ func (g gitHub) newToken(c *call) answer {
 func gitHubUser(login string) object { return object{"id": slices.Index(users, login), "login": login} }
 
 func (g gitHub) self(c *call) answer {
-	if c.user == appLogin {
+	if c.user == AppLogin {
 		return refuse(http.StatusForbidden, "Resource not accessible by integration")
 	}
 	return answer{http.StatusOK, gitHubUser(c.user)}

@@ -17,7 +17,7 @@ import (
 )
 
 // users gives each an id, its place here.
-var users = []string{"", Bot, Author, Reviewer, Reader, Stranger, appLogin}
+var users = []string{"", Bot, Author, Reviewer, Reader, Stranger, AppLogin}
 
 const standInToken = "token-of-the-bot"
 

@@ -28,7 +28,14 @@ type PlannedOutput struct {
 }
 
 // Preview marks the Jobs of a pull request. They plan Revision as merged into Base, take no lock and write no state.
-type Preview struct{ Base string }
+type Preview struct {
+	Base string
+	// Withheld are the variables whose values the plan does not get.
+	Withheld []string `json:",omitempty"`
+}
+
+// PrivateDir is where the container that fetches a pull request keeps its credentials.
+const PrivateDir = "/var/run/yuba-private"
 
 // Policy is the commands that a plan must pass, and the files among which they start.
 type Policy struct {

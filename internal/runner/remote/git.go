@@ -52,6 +52,19 @@ func (r Repository) Resolve(ctx context.Context, ref string) (string, error) {
 
 // Checkout puts one commit, with its submodules, into dir.
 func (r Repository) Checkout(ctx context.Context, dir, commit string) error {
+	if err := r.initialise(ctx, dir); err != nil {
+		return err
+	}
+	if err := r.Fetch(ctx, dir, commit); err != nil {
+		return err
+	}
+	if _, err := r.git(ctx, dir, "checkout", "--quiet", "--detach", commit); err != nil {
+		return err
+	}
+	return r.updateSubmodules(ctx, dir)
+}
+
+func (r Repository) initialise(ctx context.Context, dir string) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
@@ -60,12 +73,10 @@ func (r Repository) Checkout(ctx context.Context, dir, commit string) error {
 			return err
 		}
 	}
-	if err := r.Fetch(ctx, dir, commit); err != nil {
-		return err
-	}
-	if _, err := r.git(ctx, dir, "checkout", "--quiet", "--detach", commit); err != nil {
-		return err
-	}
+	return nil
+}
+
+func (r Repository) updateSubmodules(ctx context.Context, dir string) error {
 	if _, err := os.Stat(dir + "/.gitmodules"); err == nil {
 		_, err = r.git(ctx, dir, "submodule", "update", "--quiet", "--init", "--recursive")
 		return err
@@ -77,6 +88,9 @@ func (r Repository) Checkout(ctx context.Context, dir, commit string) error {
 func (r Repository) Fetch(ctx context.Context, dir, commit string) error {
 	if !IsCommit(commit) {
 		return fmt.Errorf("%q is not a commit id", commit)
+	}
+	if _, err := r.git(ctx, dir, "cat-file", "-e", commit+"^{commit}"); err == nil {
+		return nil // A pull request's runner has its base, and no credentials to ask for it again.
 	}
 	fetch := []string{"fetch", "--quiet", "--no-auto-gc", "origin"}
 	if _, err := r.git(ctx, dir, append(fetch, "--depth=1", commit)...); err == nil {
