@@ -40,7 +40,7 @@ func (w forgeWorld) comment(number int64, text string) (note forgetest.Note) {
 	w.Helper()
 	w.until("a comment with "+text, func() bool {
 		notes := w.site.Notes(forgetest.Bot, number)
-		if len(notes) > 1 || len(notes) == 1 && strings.Contains(notes[0].Text, "failed") {
+		if len(notes) > 1 || len(notes) == 1 && strings.Contains(notes[0].Text, "failed") && !strings.Contains(notes[0].Text, "conflicts with") {
 			w.Fatalf("the comments: %v", notes)
 		} else if len(notes) == 1 {
 			note = notes[0]
@@ -100,6 +100,7 @@ spec:
   gitCredentials: [{host: %q, https: {token: {name: forge, key: token}}}]
   template:
     approval: NonDestructive
+    policy: {commands: ["! grep -q forbidden"]}
     variables: [{name: password, valueFrom: {secretKeyRef: {name: cloud, key: password}}}]
     podTemplate: {env: [{name: CLOUD_KEY, valueFrom: {secretKeyRef: {name: cloud, key: key}}}]}
   pullRequests: {forge: Gitea, tokenSecretRef: {name: forge, key: token}, reviewApproves: true}
@@ -113,13 +114,15 @@ spec:
 	head := w.push("acme", "work", networkNamed("two"))
 	number := w.site.OpenFrom(forgetest.Author, "work", "main")
 	note := w.comment(number, "as merged into")
-	t.Log(note.Text)
-	contains(t, note.Text, head[:12], "- In `live/app`:\n  - replace `terraform_data.server`", "provisional", "var.password (withheld)")
+	contains(t, note.Text, head[:12], "- In `live/app`:\n  - replace `terraform_data.server`", "provisional", "var.password (withheld)", "| passed |")
 	w.statusIs(head, forge.Success)
 
 	// The second push adds a stack, whose hook tells what the code of a pull request is given.
 	head = w.push("acme", "work", networkNamed("three")+strings.NewReplacer("SERVER", w.url, "TOKEN", token[:20]+"["+token[20:21]+"]").Replace(`-- live/new/main.tf --
-resource "terraform_data" "fresh" {}
+resource "terraform_data" "fresh" {
+  for_each = toset(["@reviewer <img src=x>"])
+  input    = "one\n`+"```"+`\n@reviewer </details><h1>planted</h1>\n/close\n"
+}
 -- live/new/terragrunt.hcl --
 terraform {
   before_hook "look" {
@@ -129,12 +132,16 @@ terraform {
 }
 -- live/new/look.sh --
 given=nothing
-if { env; cat /var/run/yuba/request; grep -rsh '' /yuba/git /yuba/home /yuba/source/.git/config; } | grep -qE 'TOKEN|planted-s[3]cret'; then given=secrets; fi
+if { env; cat /var/run/yuba/request; grep -rsh '' /var/run/yuba-private /yuba/git /yuba/home /yuba/source/.git/config; } | grep -qE 'TOKEN|planted-s[3]cret'; then given=secrets; fi
 curl -sf SERVER/mark/$given
 `))
 	w.statusIs(head, forge.Success)
-	if edited := w.comment(number, "terraform_data\" \"fresh"); edited.ID != note.ID || !strings.Contains(edited.Text, head[:12]) {
-		t.Fatalf("comment %d, not %d:\n%s", edited.ID, note.ID, edited.Text)
+	edited := w.comment(number, "<h1>planted")
+	if t.Log(edited.Text); edited.ID != note.ID || !strings.Contains(edited.Text, head[:12]) {
+		t.Fatalf("comment %d, not %d", edited.ID, note.ID)
+	}
+	if page := w.site.Rendered(edited.Text); !strings.Contains(page, "&lt;h1&gt;planted") || strings.Contains(page, "<h1") || strings.Contains(page, "<img") || w.site.Mentioned(forgetest.Reviewer) {
+		t.Errorf("the branch's text has not stayed text:\n%s", page)
 	}
 	equal(t, "what the code was given", slices.Compact(w.marks()), "nothing")
 	if !slices.Equal(states(), before) || w.exists("shop-new", &v1alpha1.Stack{}) || w.exists("tfstate-default-shop-new-yuba", &corev1.Secret{}) {
@@ -161,6 +168,15 @@ curl -sf SERVER/mark/$given
 	w.site.Say(forgetest.Reviewer, number, "/yuba plan "+head)
 	w.statusIs(head, forge.Failure)
 	contains(t, w.site.Notes(forgetest.Bot, number)[0].Text, "conflicts with "+merged[:12]+" in live/network/terragrunt.hcl")
+
+	// Allowing one commit allows no other.
+	w.repo.Run("git", "reset", "--quiet", "--hard", first)
+	head = w.push(forgetest.Reader, "idea", "-- live/app/more.tf --\nresource \"terraform_data\" \"forbidden\" {}\n")
+	w.comment(number, "Commit `"+head[:12]+"` is not planned")
+	w.statusIs(head, forge.Pending)
+	w.site.Say(forgetest.Reviewer, number, "/yuba plan "+head)
+	w.statusIs(head, forge.Failure)
+	contains(t, w.site.Notes(forgetest.Bot, number)[0].Text, "A policy denies the plan", "| denied |")
 
 	w.site.Close(number)
 	w.until("all that the pull requests had to go", func() bool {

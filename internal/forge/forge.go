@@ -75,6 +75,8 @@ type Comment struct {
 	Own bool
 	// Start is the text's first StartLength bytes. Anyone can fill a pull request with long comments.
 	Start string
+	// Digest identifies the whole text.
+	Digest string
 	// Updated is by the forge's clock, like every time here.
 	Updated time.Time
 }
@@ -85,7 +87,7 @@ const StartLength = 512
 // Approval is an approving review.
 type Approval struct {
 	By User
-	// Commit is the head that was approved. GitLab does not tell.
+	// Commit is the head that was approved. After a force push, GitHub may name the new head instead.
 	Commit string
 	// At is zero if the forge does not tell.
 	At time.Time

@@ -131,3 +131,15 @@ func (p *poller) resolve(ctx context.Context, url, ref string, credentials []rem
 	}
 	return commit, err
 }
+
+// refresh has a follower's branch asked for its commit now.
+func (p *poller) refresh(who types.NamespacedName) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, b := range p.branches {
+		if b.followers[who] {
+			b.asked = time.Time{}
+			p.wake(who)
+		}
+	}
+}

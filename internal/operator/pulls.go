@@ -17,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -266,16 +265,4 @@ func (s scope) showPulls(ctx context.Context, project *v1alpha1.Project, current
 		}
 		return err
 	}))
-}
-
-// refresh has a follower's branch asked for its commit now.
-func (p *poller) refresh(who types.NamespacedName) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, b := range p.branches {
-		if b.followers[who] {
-			b.asked = time.Time{}
-			p.wake(who)
-		}
-	}
 }

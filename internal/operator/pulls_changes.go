@@ -51,8 +51,18 @@ func (p projectChanges) Text(ctx context.Context, name string) (*v1alpha1.PlanTe
 	return text, err
 }
 
-func (p projectChanges) Beyond(ctx context.Context, later, reviewed *v1alpha1.ProjectChange) ([]string, error) {
-	return p.beyondReviewed(ctx, later, reviewed)
+// Beyond tells no more than the folder. The differences name instances and map keys, which may be secret.
+func (p projectChanges) Beyond(ctx context.Context, later, reviewed *v1alpha1.ProjectChange) (paths []string, _ error) {
+	for _, stack := range later.Status.Stacks {
+		one := *later
+		one.Status.Stacks = []v1alpha1.ChangeStack{stack}
+		if differences, err := p.beyondReviewed(ctx, &one, reviewed); err != nil {
+			return nil, err
+		} else if len(differences) > 0 {
+			paths = append(paths, stack.Path)
+		}
+	}
+	return paths, nil
 }
 
 // Approve names the digest that was judged, so it counts for no other plan.

@@ -1,8 +1,10 @@
 package operator
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"slices"
 	"strings"
 	"time"
@@ -88,7 +90,7 @@ func (s scope) confine(ctx context.Context, projectName string, job *launch) err
 	})
 }
 
-// refuseForgeSecrets goes by value, so a copy in another Secret is found too.
+// refuseForgeSecrets goes by value, so a copy is found too: in another Secret, a variable or the repository's address.
 func (s scope) refuseForgeSecrets(ctx context.Context, project *v1alpha1.Project, job *launch) error {
 	settings := project.Spec.PullRequests
 	ref := settings.TokenSecretRef
@@ -97,9 +99,14 @@ func (s scope) refuseForgeSecrets(ctx context.Context, project *v1alpha1.Project
 	}
 	r := s.newReader(ctx)
 	secret := strings.TrimSpace(r.key(kindSecret, ref))
-	if secret != "" && slices.ContainsFunc(job.request.Secrets, func(given string) bool { return strings.Contains(given, secret) }) {
+	quoted, _ := json.Marshal(secret) // Any string can be.
+	given, err := json.Marshal([]any{job.request, job.template})
+	if err != nil {
+		return err
+	}
+	if secret != "" && bytes.Contains(given, quoted[1:len(quoted)-1]) {
 		return stalled(v1alpha1.ReasonInvalidSpec, "spec.pullRequests would hand the forge's token or key to the code of a pull request. "+
-			"Give its podTemplate, variables and gitCredentials Secrets that do not hold it")
+			"Keep it out of their podTemplate, variables and gitCredentials, and out of source.git.url")
 	}
 	return r.err
 }

@@ -7,6 +7,7 @@ package client
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -111,7 +112,8 @@ func standing(reviews []review, err error) ([]forge.Approval, error) {
 
 func comment(id int64, author forge.User, self, text string, updated time.Time) forge.Comment {
 	start := strings.Clone(text[:min(len(text), forge.StartLength)])
-	return forge.Comment{ID: id, Author: author, Own: author.Login == self, Start: start, Updated: updated}
+	digest := fmt.Sprintf("%.16x", sha256.Sum256([]byte(strings.TrimSpace(text))))
+	return forge.Comment{ID: id, Author: author, Own: author.Login == self, Start: start, Digest: digest, Updated: updated}
 }
 
 func description(status forge.Status) string {

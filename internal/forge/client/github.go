@@ -60,7 +60,7 @@ func gitHubPull(pull *github.PullRequest) (forge.PullRequest, bool) {
 		Fork: pull.GetHead().GetRepo() == nil || pull.GetHead().GetRepo().GetID() != pull.GetBase().GetRepo().GetID(),
 		Open: pull.GetState() == "open", Updated: pull.GetUpdatedAt().Time,
 	}
-	// Before the merge, this is the commit of a trial merge.
+	// Before the merge, this is the commit of a trial merge. API versions after 2022-11-28, the library's default, lack it.
 	if pull.MergedAt != nil {
 		converted.Merged = pull.GetMergeCommitSHA()
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 	"strings"
 
 	gitlab "gitlab.com/gitlab-org/api/client-go/v3"
@@ -102,13 +103,33 @@ func (g *gitLab) Comments(ctx context.Context, number int64) ([]forge.Comment, e
 	}, g.comment)
 }
 
+// Approvals name no commit here. Each push makes a version of the diff, so an approval is of the last version before it.
 func (g *gitLab) Approvals(ctx context.Context, number int64) ([]forge.Approval, error) {
 	state, _, err := g.api.MergeRequestApprovals.GetConfiguration(g.project, number, gitlab.WithContext(ctx))
-	var approvals []forge.Approval
-	for _, approver := range value(state).ApprovedBy {
-		approvals = append(approvals, forge.Approval{By: gitLabUser(approver.User), At: value(approver.ApprovedAt)})
+	if err != nil || len(state.ApprovedBy) == 0 {
+		return nil, err
 	}
-	return approvals, err
+	versions, err := all(func(page int) ([]*gitlab.MergeRequestDiffVersion, int, error) {
+		options := &gitlab.GetMergeRequestDiffVersionsOptions{ListOptions: gitlab.ListOptions{Page: int64(page), PerPage: pageSize}}
+		return gitLabPage(g.api.MergeRequests.GetMergeRequestDiffVersions(g.project, number, options, gitlab.WithContext(ctx)))
+	}, func(version *gitlab.MergeRequestDiffVersion) (*gitlab.MergeRequestDiffVersion, bool) {
+		return version, version.CreatedAt != nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(versions, func(a, b *gitlab.MergeRequestDiffVersion) int { return cmp.Compare(a.ID, b.ID) })
+	var approvals []forge.Approval
+	for _, approver := range state.ApprovedBy {
+		approval := forge.Approval{By: gitLabUser(approver.User), At: value(approver.ApprovedAt)}
+		for _, version := range versions {
+			if version.CreatedAt.Before(approval.At) {
+				approval.Commit = version.HeadCommitSHA
+			}
+		}
+		approvals = append(approvals, approval)
+	}
+	return approvals, nil
 }
 
 func (g *gitLab) Post(ctx context.Context, number, id int64, text string) (_ forge.Comment, err error) {

@@ -106,8 +106,10 @@ func comments(t *testing.T, site forgetest.Site, f forge.Forge) {
 	}
 	first := got(f.Post(ctx, number, 0, "First"))
 	longest := strings.Repeat("x", forge.CommentLimit)
+	site.NextSecond()
+	var edited forge.Comment
 	for range 2 {
-		if edited := got(f.Post(ctx, number, first.ID, longest)); edited.ID != first.ID || edited.Updated.Before(first.Updated) || first.Updated.IsZero() {
+		if edited = got(f.Post(ctx, number, first.ID, longest)); edited.ID != first.ID || !edited.Updated.After(first.Updated) || first.Updated.IsZero() || edited.Digest == first.Digest {
 			t.Errorf("%+v became %+v", first, edited)
 		}
 	}
@@ -115,7 +117,7 @@ func comments(t *testing.T, site forgetest.Site, f forge.Forge) {
 		t.Errorf("%d comments, or another text", len(notes))
 	}
 	listed := got(f.Comments(ctx, number))
-	if last := listed[len(listed)-1]; len(listed) != site.PageSize()+1 || listed[0].Own || !last.Own || last.ID != first.ID || last.Start != longest[:forge.StartLength] {
+	if last := listed[len(listed)-1]; len(listed) != site.PageSize()+1 || listed[0].Own || !last.Own || last.ID != first.ID || last.Digest != edited.Digest || last.Start != longest[:forge.StartLength] {
 		t.Errorf("%d comments, from %+v to %+v", len(listed), listed[0], last)
 	}
 	site.DeleteNote(first.ID)
@@ -146,9 +148,6 @@ func approvals(t *testing.T, site forgetest.Site, f forge.Forge) {
 	site.Review(forgetest.Reader, number, false)
 	site.Push(number)
 	standing := got(f.Approvals(t.Context(), number))
-	if location, _ := site.Access(); location.Kind == forge.GitLab {
-		head = ""
-	}
 	if len(standing) != 1 || standing[0].By.Login != forgetest.Reviewer || standing[0].Commit != head || standing[0].At.Before(before) {
 		t.Errorf("got %+v", standing)
 	}

@@ -1,9 +1,13 @@
 package forgetest
 
 import (
+	"bytes"
 	"crypto/rand"
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
+	"io"
+	"net/http"
 	"testing"
 	"time"
 
@@ -172,6 +176,43 @@ func (s *GiteaSite) Notes(user string, number int64) (notes []Note) {
 		}
 	}
 	return notes
+}
+
+func (s *GiteaSite) EditNote(id int64, text string) {
+	s.Do("root", "PATCH", fmt.Sprint("/issues/comments/", id), object{"body": text}, nil)
+}
+
+func (s *GiteaSite) NextSecond() {
+	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
+}
+
+// Rendered is the HTML that Gitea makes of a comment's text.
+func (s *GiteaSite) Rendered(text string) string {
+	s.t.Helper()
+	body, _ := json.Marshal(object{"Mode": "comment", "Context": "acme/" + s.name, "Text": text}) // Any text can be.
+	request, err := http.NewRequest(http.MethodPost, s.URL+"/api/v1/markdown", bytes.NewReader(body))
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	request.SetBasicAuth("root", testenv.GiteaPassword)
+	request.Header.Set("Content-Type", "application/json")
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	defer response.Body.Close()
+	page, err := io.ReadAll(response.Body)
+	if err != nil || response.StatusCode != http.StatusOK {
+		s.t.Fatalf("%v, %s: %s", err, response.Status, page)
+	}
+	return string(page)
+}
+
+// Mentioned reports whether Gitea has found a mention of the user in any pull request.
+func (s *GiteaSite) Mentioned(user string) bool {
+	var found []struct{}
+	s.Do("root", "GET", "/issues?state=all&mentioned_by="+user, nil, &found)
+	return len(found) > 0
 }
 
 func (s *GiteaSite) DeleteNote(id int64) {

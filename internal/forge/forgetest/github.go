@@ -54,7 +54,7 @@ func NewGitHub(t *testing.T) *StandIn {
 		"GET" + repo:                                      func(*call) answer { return answer{http.StatusOK, object{"id": 1, "default_branch": "main"}} },
 		"GET" + repo + "/git/ref/heads/main":              func(*call) answer { return answer{http.StatusOK, object{"object": object{"sha": g.main}}} },
 		"GET" + repo + "/pulls":                           g.list,
-		"GET" + repo + "/pulls/{number}":                  g.onPull(func(_ *call, p *pull) answer { return answer{http.StatusOK, g.pull(p)} }),
+		"GET" + repo + "/pulls/{number}":                  g.onPull(g.get),
 		"GET" + repo + "/pulls/{number}/reviews":          g.onPull(g.reviews),
 		"GET" + repo + "/collaborators/{user}/permission": g.permission,
 		"GET" + repo + "/issues/{number}/comments":        g.onPull(g.comments),
@@ -137,6 +137,14 @@ func (g gitHub) pull(p *pull) object {
 		return with(body, object{"merged_at": p.updated, "merge_commit_sha": p.merged})
 	}
 	return body
+}
+
+func (g gitHub) get(c *call, p *pull) answer {
+	body := g.pull(p)
+	if c.Header.Get("X-GitHub-Api-Version") >= "2026-03-10" {
+		delete(body, "merge_commit_sha")
+	}
+	return answer{http.StatusOK, body}
 }
 
 func (g gitHub) paged(c *call, items []object) answer {

@@ -28,6 +28,7 @@ func NewGitLab(t *testing.T) *StandIn {
 		"GET" + project + "/merge_requests":           g.list,
 		"GET" + request:                               g.onPull(func(_ *call, p *pull) answer { return answer{http.StatusOK, g.pull(p)} }),
 		"GET" + request + "/approvals":                g.onPull(g.approvals),
+		"GET" + request + "/versions":                 g.onPull(g.versions),
 		"GET" + request + "/notes":                    g.onPull(g.listNotes),
 		"POST" + request + "/notes":                   g.onPull(g.writeNote),
 		"PUT" + request + "/notes/{id}":               g.onPull(g.writeNote),
@@ -114,6 +115,14 @@ func (g gitLab) approvals(_ *call, p *pull) answer {
 		}
 	}
 	return answer{http.StatusOK, object{"approved_by": items}}
+}
+
+func (g gitLab) versions(c *call, p *pull) answer {
+	var items []object
+	for i, version := range slices.Backward(p.pushes) {
+		items = append(items, object{"id": i + 1, "head_commit_sha": version.head, "created_at": version.at, "state": "collected"})
+	}
+	return g.paged(c, items)
 }
 
 func gitLabNote(n *note) object {

@@ -33,7 +33,10 @@ type Site interface {
 	Close(number int64)
 	// Notes are the comments of one user.
 	Notes(user string, number int64) []Note
+	EditNote(id int64, text string)
 	DeleteNote(id int64)
+	// NextSecond parts two events on the forge's clock.
+	NextSecond()
 	// Status is a commit's latest status of that name, and empty without one.
 	Status(commit, name string) forge.State
 }

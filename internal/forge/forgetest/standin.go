@@ -51,6 +51,12 @@ type pull struct {
 	fork, closed               bool
 	updated                    time.Time
 	reviews                    []review
+	pushes                     []push
+}
+
+type push struct {
+	head string
+	at   time.Time
 }
 
 type review struct {
@@ -249,19 +255,34 @@ func (s *StandIn) PageSize() int { return 100 }
 func (s *StandIn) Open(user string, fork bool, into string) (number int64, head string) {
 	s.act(func() {
 		number, head = int64(len(s.pulls)+1), s.commit()
-		s.pulls = append(s.pulls, &pull{number: number, author: user, head: head, into: into, fork: fork, updated: s.now})
+		s.pulls = append(s.pulls, &pull{number: number, author: user, head: head, into: into, fork: fork, updated: s.now, pushes: []push{{head, s.now}}})
 	})
 	return number, head
 }
 
-func (s *StandIn) Push(number int64) (head string) {
+func (s *StandIn) Push(number int64) string {
+	head := locked(s, s.commit)
+	s.Reset(number, head)
+	return head
+}
+
+// Reset pushes a commit that exists.
+func (s *StandIn) Reset(number int64, head string) {
 	s.act(func() {
 		p := s.pulls[number-1]
-		head = s.commit()
-		p.head = head
+		p.head, p.pushes = head, append(p.pushes, push{head, s.now})
 		s.addNote(p.author, p, "added 1 commit").system = true
 	})
-	return head
+}
+
+// Rebase is a force push, after which GitHub has been seen to give earlier reviews the new head as their commit.
+func (s *StandIn) Rebase(number int64) {
+	head := s.Push(number)
+	s.act(func() {
+		for i := range s.pulls[number-1].reviews {
+			s.pulls[number-1].reviews[i].commit = head
+		}
+	})
 }
 
 func (s *StandIn) Say(user string, number int64, text string) {
@@ -295,6 +316,12 @@ func (s *StandIn) Notes(user string, number int64) []Note {
 		return notes
 	})
 }
+
+func (s *StandIn) EditNote(id int64, text string) {
+	s.act(func() { s.note(id).text, s.note(id).updated = text, s.now })
+}
+
+func (s *StandIn) NextSecond() { s.Wait(time.Second) }
 
 func (s *StandIn) DeleteNote(id int64) {
 	s.act(func() { s.notes = slices.DeleteFunc(s.notes, func(n *note) bool { return n.id == id }) })

@@ -120,12 +120,12 @@ func (n notice) mergedOpening() string {
 	if status.Phase != v1alpha1.ChangeAwaitingApproval {
 		return text
 	}
-	text += fmt.Sprintf(" Approve it with `yuba approve --namespace %s %s`.", n.Namespace, n.Project)
+	text += fmt.Sprintf(" Approve it with `yuba approve --namespace %s project/%s`.", n.Namespace, n.Project)
 	if n.Verdict.Why != "" {
-		text += "\n\nNo review counts as an approval: " + n.Verdict.Why + "."
+		text += "\n\nNo review counts as an approval: " + n.Verdict.Why + ".\n"
 	}
-	if len(n.Verdict.Beyond) > 0 {
-		text += "\n\n" + markdown.Block(strings.Join(n.Verdict.Beyond, "\n"), 2000)
+	for _, path := range n.Verdict.Beyond {
+		text += "\n- In " + markdown.Code(start(path, 100))
 	}
 	return text
 }

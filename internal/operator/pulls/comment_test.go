@@ -55,10 +55,12 @@ func textStaysText(w *world) {
 	if strings.Count(rendered, "</details>") != 2 || regexp.MustCompile(`<(a|img|h1)\b`).MatchString(rendered) {
 		w.Errorf("Gitea shows:\n%s", rendered)
 	}
-	var mentioned []struct{}
-	w.Site.(*forgetest.GiteaSite).Do("root", "GET", "/issues?mentioned_by="+reviewer, nil, &mentioned)
-	if len(mentioned) > 0 {
+	site := w.Site.(*forgetest.GiteaSite)
+	if site.Mentioned(reviewer) {
 		w.Error("Gitea took it for a mention")
+	}
+	if w.Say(author, number, "@"+reviewer); !site.Mentioned(reviewer) {
+		w.Error("a real mention is not found either")
 	}
 }
 
@@ -96,6 +98,18 @@ func TestALargePlanIsShortenedButKeepsEveryDestroy(t *testing.T) {
 		if at := strings.Index(text, c.want); at < 0 || at > strings.Index(text, "| Stack |") || !strings.Contains(text, "```diff\n+   a") {
 			t.Errorf("%q does not come first, or there is no diff:\n%.600s", c.want, text)
 		}
+	}
+}
+
+func TestOneLongListOfDestroysShortensNoOther(t *testing.T) {
+	many := stackDestroys{path: "dns"}
+	for i := range 5000 {
+		many.changes = append(many.changes, v1alpha1.Change{Address: fmt.Sprint("aws_route53_record.r", i), Actions: []string{"delete"}})
+	}
+	one := stackDestroys{path: "db", count: 2, changes: []v1alpha1.Change{{Address: "aws_db_instance.main", Actions: []string{"create", "delete"}}}}
+	want := "#### Destroys\n\n- In `dns`:\n  - delete **5000**\n- In `db`:\n  - replace `aws_db_instance.main`\n  - and **1** more\n\n"
+	if got := destroysSection([]stackDestroys{many, {path: "quiet"}, one}, destroysRoom); got != want {
+		t.Errorf("got:\n%.500s", got)
 	}
 }
 

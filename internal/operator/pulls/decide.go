@@ -1,14 +1,13 @@
 package pulls
 
 import (
-	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/yuba/yuba/api/v1alpha1"
 	"github.com/yuba/yuba/internal/forge"
+	"github.com/yuba/yuba/internal/operator/decide"
 )
 
 // planCommand is the comment with which someone who may write has a commit planned.
@@ -29,14 +28,14 @@ func commands(comments []forge.Comment, head string) []forge.Comment {
 // marker starts a Project's comment, unseen.
 func marker(name string) string { return "<!-- yuba " + name + " -->" }
 
-// ownComment gives the id of a Project's comment, or 0. Anyone can write the marker, so the author counts too.
-func ownComment(comments []forge.Comment, name string) int64 {
+// ownComment finds a Project's comment, by its id or its marker. Anyone can write the marker, so the author counts too.
+func ownComment(comments []forge.Comment, name string, id int64) forge.Comment {
 	for _, comment := range comments {
-		if comment.Own && strings.HasPrefix(comment.Start, marker(name)) {
-			return comment.ID
+		if comment.Own && (comment.ID == id || strings.HasPrefix(comment.Start, marker(name))) {
+			return comment
 		}
 	}
-	return 0
+	return forge.Comment{}
 }
 
 // look is when a pull request's comments were last read.
@@ -50,6 +49,17 @@ func (l look) due(updated, now time.Time) bool {
 	return !updated.Equal(l.updated) || l.at.Sub(l.since) < 2*time.Minute || now.Sub(l.at) > 30*time.Minute
 }
 
+// again is the look that was just taken. A time that is old by anyone's clock needs no second one.
+func (l look) again(updated, now time.Time) look {
+	if l.at = now; !updated.Equal(l.updated) {
+		l.updated, l.since = updated, now
+		if now.Sub(updated) > 15*time.Minute {
+			l.since = updated
+		}
+	}
+	return l
+}
+
 // review is an approval, and the plan that the comment showed when it was given.
 type review struct {
 	By   forge.User
@@ -60,7 +70,7 @@ type review struct {
 func reviews(pull forge.PullRequest, approvals []forge.Approval, plans []shown) []review {
 	var kept []review
 	for _, approval := range approvals {
-		if approval.By.ID == pull.Author.ID || cmp.Or(approval.Commit, pull.Head) != pull.Head {
+		if approval.By.ID == pull.Author.ID || approval.Commit != pull.Head {
 			continue
 		}
 		// Times are in seconds, and nobody reads a new version within one.
@@ -86,10 +96,7 @@ func obstacle(change *v1alpha1.ProjectChange, merged string) string {
 }
 
 // ordinal is the number that ends the name of a branch's Change.
-func ordinal(change *v1alpha1.ProjectChange) int64 {
-	number, _ := strconv.ParseInt(change.Name[strings.LastIndex(change.Name, "-")+1:], 10, 64)
-	return number
-}
+func ordinal(change *v1alpha1.ProjectChange) int64 { return decide.RunNumber(change.Name) }
 
 // firstWith gives the number of the branch's first Change at one of the commits, or 0. Changes are oldest first.
 func firstWith(changes []*v1alpha1.ProjectChange, commits ...string) int64 {

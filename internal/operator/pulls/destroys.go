@@ -19,31 +19,49 @@ type stackDestroys struct {
 	count int
 }
 
-// destroysSection accounts for every destroy within room bytes. If their addresses do not fit, it
-// counts them: by resource, then by stack, then all together.
+// destroysSection accounts for every destroy within room bytes. If their addresses do not fit, it counts those of
+// the longest list first: by resource, then for the stack. So a stack that loses thousands hides no other's one database.
 func destroysSection(stacks []stackDestroys, room int) string {
-	stacks = slices.DeleteFunc(slices.Clone(stacks), func(stack stackDestroys) bool { return stack.count+len(stack.changes) == 0 })
-	if len(stacks) == 0 {
+	type list struct {
+		text    string
+		shorter []string
+	}
+	var lists []*list
+	size, total := 0, 0
+	for _, stack := range stacks {
+		if count := max(stack.count, len(stack.changes)); count > 0 {
+			whole := stack.list(func(address string) string { return address })
+			lists = append(lists, &list{whole, []string{stack.list(withoutKeys), stack.list(func(string) string { return "" })}})
+			size, total = size+len(whole), total+count
+		}
+	}
+	if total == 0 {
 		return ""
 	}
 	const title = "#### Destroys\n\n"
-	for _, group := range []func(address string) string{func(address string) string { return address }, withoutKeys, func(string) string { return "" }} {
-		var text strings.Builder
-		for _, stack := range stacks {
-			stack.list(&text, group)
+	for size > room {
+		var longest *list
+		for _, l := range lists {
+			if len(l.shorter) > 0 && (longest == nil || len(l.text) > len(longest.text)) {
+				longest = l
+			}
 		}
-		if text.Len() <= room {
-			return title + text.String() + "\n"
+		if longest == nil {
+			return fmt.Sprintf("%s**%d resources in %d stacks** are deleted, replaced or forgotten.\n\n", title, total, len(lists))
 		}
+		size += len(longest.shorter[0]) - len(longest.text)
+		longest.text, longest.shorter = longest.shorter[0], longest.shorter[1:]
 	}
-	total := 0
-	for _, stack := range stacks {
-		total += max(stack.count, len(stack.changes))
+	texts := []string{title}
+	for _, l := range lists {
+		texts = append(texts, l.text)
 	}
-	return fmt.Sprintf("%s**%d resources in %d stacks** are deleted, replaced or forgotten.\n\n", title, total, len(stacks))
+	return strings.Join(texts, "") + "\n"
 }
 
-func (s stackDestroys) list(text *strings.Builder, group func(address string) string) {
+// list gives a line to each group of addresses.
+func (s stackDestroys) list(group func(address string) string) string {
+	text := &strings.Builder{}
 	type key struct{ verb, name string }
 	var order []key
 	members := map[key][]string{}
@@ -68,6 +86,7 @@ func (s stackDestroys) list(text *strings.Builder, group func(address string) st
 	if more := s.count - len(s.changes); more > 0 {
 		fmt.Fprintf(text, "  - and **%d** more\n", more)
 	}
+	return text.String()
 }
 
 func verb(actions []string) string {

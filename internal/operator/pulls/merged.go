@@ -15,11 +15,14 @@ import (
 // verdict is why the reviews did not count.
 type verdict struct {
 	Why string
-	// Beyond is what the plan has that a reviewed one lacked. It is the branch's text.
+	// Beyond are the folders of some stacks whose plans have what the reviewed ones lacked.
 	Beyond []string `json:",omitempty"`
 }
 
 func (p *pass) noteMerge(ctx context.Context, pull forge.PullRequest, r *record) (err error) {
+	if _, err := p.comments(ctx, pull.Number, r); err != nil {
+		return err
+	}
 	if r.Reviews, err = p.reviews(ctx, pull, r); err == nil {
 		r.Merged = pull.Merged
 	}

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"net/http"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,7 +21,7 @@ func (p *pass) serveOpen(ctx context.Context, pull forge.PullRequest, r *record)
 		delete(p.looks, pull.Number)
 	}
 	if last := p.looks[pull.Number]; p.polled && last.due(pull.Updated, p.Now()) {
-		if err := p.readComments(ctx, pull, r); err != nil {
+		if err := p.checkAllowed(ctx, pull, r); err != nil {
 			return err
 		}
 	}
@@ -49,14 +48,20 @@ func (p *pass) serveOpen(ctx context.Context, pull forge.PullRequest, r *record)
 	return p.tell(ctx, pull, r, n)
 }
 
-// readComments finds the Project's comment, and whether the head may be planned.
-func (p *pass) readComments(ctx context.Context, pull forge.PullRequest, r *record) error {
-	comments, err := p.Forge.Comments(ctx, pull.Number)
+// comments lists a pull request's, and finds the Project's. If that is not as it was left, nobody can tell what reviewers saw.
+func (p *pass) comments(ctx context.Context, number int64, r *record) ([]forge.Comment, error) {
+	comments, err := p.Forge.Comments(ctx, number)
+	if own := ownComment(comments, p.name, r.Comment); err == nil && (own.ID != r.Comment || own.Digest != r.Text) {
+		r.Comment, r.Text, r.Posted, r.Shown = own.ID, own.Digest, "", nil
+	}
+	return comments, err
+}
+
+// checkAllowed finds out whether the head may be planned.
+func (p *pass) checkAllowed(ctx context.Context, pull forge.PullRequest, r *record) error {
+	comments, err := p.comments(ctx, pull.Number, r)
 	if err != nil {
 		return err
-	}
-	if id := ownComment(comments, p.name); id != r.Comment {
-		r.Comment, r.Posted = id, ""
 	}
 	for _, command := range commands(comments, pull.Head) {
 		if command.ID <= r.Command {
@@ -73,14 +78,10 @@ func (p *pass) readComments(ctx context.Context, pull forge.PullRequest, r *reco
 			return err
 		}
 	}
-	last := p.looks[pull.Number]
-	if last.at = p.Now(); !last.updated.Equal(pull.Updated) {
-		last.updated, last.since = pull.Updated, last.at
-	}
 	if p.looks == nil {
 		p.looks = map[int64]look{}
 	}
-	p.looks[pull.Number] = last
+	p.looks[pull.Number] = p.looks[pull.Number].again(pull.Updated, p.Now())
 	return nil
 }
 
@@ -124,30 +125,25 @@ func (p *pass) tell(ctx context.Context, pull forge.PullRequest, r *record, n no
 // post brings the comment up to date. It adds one only for a notice that is worth it.
 func (p *pass) post(ctx context.Context, number int64, r *record, n notice) error {
 	id := n.id()
-	if id == r.Posted || r.Comment == 0 && !n.worthAComment() {
+	needed := func() bool { return id != r.Posted && (r.Comment != 0 || n.worthAComment()) }
+	if !needed() {
 		return nil
+	} else if p.limited != nil {
+		return p.limited // Reading for a write that must wait would only use up more.
+	}
+	// An earlier attempt may have worked without our hearing of it, and someone's edit must not go unnoticed.
+	if _, err := p.comments(ctx, number, r); err != nil || !needed() {
+		return err
 	}
 	text, err := n.text(func(name string) (*v1alpha1.PlanText, error) { return p.Cluster.Text(ctx, name) })
 	if err != nil {
 		return err
 	}
-	if r.Comment == 0 {
-		// An earlier attempt may have worked without our hearing of it.
-		comments, err := p.Forge.Comments(ctx, number)
-		if err != nil {
-			return err
-		}
-		r.Comment = ownComment(comments, p.name)
-	}
 	comment, err := p.Forge.Post(ctx, number, r.Comment, text)
-	if forge.Refused(err, http.StatusNotFound) && r.Comment != 0 {
-		r.Comment = 0
-		comment, err = p.Forge.Post(ctx, number, 0, text)
-	}
 	if err != nil {
 		return err
 	}
-	r.Comment, r.Posted = comment.ID, id
+	r.Comment, r.Text, r.Posted = comment.ID, comment.Digest, id
 	if n.Stage == planned && (len(r.Shown) == 0 || r.Shown[len(r.Shown)-1].Change != n.change.UID) {
 		r.Shown, r.Sifted = append(r.Shown, shown{n.change.UID, comment.Updated}), false
 	}

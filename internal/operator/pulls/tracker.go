@@ -29,7 +29,7 @@ type Cluster interface {
 	Create(ctx context.Context, change *v1alpha1.ProjectChange) error
 	Delete(ctx context.Context, change *v1alpha1.ProjectChange) error
 	Text(ctx context.Context, name string) (*v1alpha1.PlanText, error)
-	// Beyond says what later would do that reviewed did not show.
+	// Beyond gives the folders of the stacks in which later would do what reviewed did not show.
 	Beyond(ctx context.Context, later, reviewed *v1alpha1.ProjectChange) ([]string, error)
 	// Approve records the approvals of people on the forge.
 	Approve(ctx context.Context, change *v1alpha1.ProjectChange, users []string) error
@@ -54,8 +54,10 @@ type record struct {
 	// Sifted says that all but the last of Shown were reviewed.
 	Sifted bool `json:",omitempty"`
 
-	// Comment is the id of the Project's comment. Posted and Status identify what it and the commit status say.
-	Comment        int64  `json:",omitempty"`
+	// Comment is the id of the Project's comment, and Text the digest of what was last written there.
+	Comment int64  `json:",omitempty"`
+	Text    string `json:",omitempty"`
+	// Posted and Status identify what the comment and the commit status tell of.
 	Posted, Status string `json:",omitempty"`
 
 	// Merged is the merge's commit, and Since the number of the branch's first Change that has it.
@@ -103,6 +105,8 @@ type pass struct {
 	// polled says that the forge was asked in this pass, and writers is what it has said of users.
 	polled  bool
 	writers map[forge.User]bool
+	// limited is the rate limit that this pass has run into, or nil.
+	limited *forge.Limited
 }
 
 // Sync brings Changes, comments and statuses up to date. It asks the forge for news if poll is set, or the branch has some.
@@ -129,6 +133,9 @@ func (t *Tracker) Sync(ctx context.Context, project *v1alpha1.Project, poll bool
 	for _, number := range slices.Sorted(maps.Keys(t.Memory.Pulls)) {
 		if t.problems[number] == nil {
 			t.problems[number] = p.serve(ctx, number)
+			if limit, ok := errors.AsType[*forge.Limited](t.problems[number]); ok {
+				p.limited = limit
+			}
 		}
 		if err := t.problems[number]; err != nil {
 			problems = append(problems, fmt.Errorf("pull request %d: %w", number, err))

@@ -21,7 +21,10 @@ const (
 
 func TestEveryForge(t *testing.T) {
 	forgetest.Each(t, func(t *testing.T, newSite func(*testing.T) forgetest.Site) {
-		for name, test := range map[string]func(*world){"from push to apply": fromPushToApply, "a fork waits": aForkWaits, "text stays text": textStaysText} {
+		for name, test := range map[string]func(*world){
+			"from push to apply": fromPushToApply, "a fork waits": aForkWaits,
+			"text stays text": textStaysText, "an edit is undone": anEditIsUndone,
+		} {
 			t.Run(name, func(t *testing.T) { test(newWorld(t, newSite(t))) })
 		}
 	})
@@ -89,6 +92,21 @@ func aForkWaits(w *world) {
 	w.Close(number)
 	w.poll()
 	w.has(number, 0, second, forge.Pending)
+}
+
+func anEditIsUndone(w *world) {
+	number, _ := w.Open(author, false, "main")
+	w.plan(number, "db.one")
+	posted := w.says(number, "db.one")
+	w.poll()
+	if shown := w.tracker.Memory.Pulls[number].Shown; len(shown) != 1 {
+		w.Fatalf("shown: %v", shown)
+	}
+	w.EditNote(posted.ID, "No changes.")
+	w.poll()
+	if now := w.says(number); now != posted {
+		w.Errorf("the comment is %+v", now)
+	}
 }
 
 // onGitHub is for rules that no forge makes a difference to.
@@ -159,7 +177,10 @@ func TestWhenAReviewCounts(t *testing.T) {
 	}
 	push := func(w *world) { w.Push(1) }
 	plan := func(w *world) { w.plan(1, "db.one") }
-	const counts, nobody, beyond = "counts as an approval.", "nobody else who may write", "goes beyond"
+	rebase := func(w *world) { w.Site.(*forgetest.StandIn).Rebase(1) }
+	pushBack := func(w *world) { w.Site.(*forgetest.StandIn).Reset(1, w.previews(1)[0].Spec.Revision) }
+	edit := func(w *world) { w.EditNote(w.says(1).ID, marker("team/prod")+"\nNo changes.") }
+	const counts, nobody, beyond = "counts as an approval.", "nobody else who may write", "goes beyond the one that was reviewed.\n\n- In `app`"
 	for name, c := range map[string]struct {
 		before []func(*world)
 		after  func(*v1alpha1.ProjectChange)
@@ -172,9 +193,14 @@ func TestWhenAReviewCounts(t *testing.T) {
 		"the author's own":         {before: []func(*world){func(w *world) { w.Review(author, 1, true) }}, want: nobody},
 		"a reader's":               {before: []func(*world){func(w *world) { w.Review(forgetest.Reader, 1, true) }}, want: nobody},
 		"taken back":               {before: []func(*world){approve, func(w *world) { w.Review(reviewer, 1, false) }}, want: nobody},
-		"of an earlier head":       {before: []func(*world){approve, push, (*world).nextSecond, plan}, want: nobody},
+		"of an earlier head":       {before: []func(*world){approve, push, (*world).NextSecond, plan}, want: nobody},
 		"a push that was not seen": {before: []func(*world){approve, push}, want: nobody},
-		"before the plan":          {before: []func(*world){push, approve, (*world).nextSecond, plan}, want: nobody},
+		"moved by a force push":    {before: []func(*world){approve, rebase, plan}, want: nobody},
+		"of a head in between":     {before: []func(*world){push, approve, pushBack}, want: nobody},
+		"of an edited comment":     {before: []func(*world){edit, approve}, want: nobody},
+		"of one that was mended":   {before: []func(*world){edit, approve, (*world).NextSecond, (*world).poll}, want: nobody},
+		"after it was mended":      {before: []func(*world){edit, (*world).poll, approve}, want: counts},
+		"before the plan":          {before: []func(*world){push, approve, (*world).NextSecond, plan}, want: nobody},
 		"shown more only later":    {before: []func(*world){approve, planAgain}, more: []string{"db.two"}, want: beyond},
 		"shown more, but not done": {before: []func(*world){approve, planAgain}, want: counts},
 		"shown more in time":       {before: []func(*world){planAgain, approve}, more: []string{"db.two"}, want: counts},
@@ -231,11 +257,9 @@ func TestNothingIsWrittenTwice(t *testing.T) {
 	w.Open(forgetest.Stranger, true, "main")
 	w.plan(number, "db.one")
 	before := site.Counts()
+	site.Wait(20 * time.Minute)
 	w.restart()
-	for range 3 {
-		w.poll()
-		site.Wait(2 * time.Minute)
-	}
+	w.poll()
 	quiet := site.Counts()
 	w.poll()
 	w.must(w.tracker.Sync(t.Context(), w.project, false))
@@ -285,6 +309,8 @@ func TestManyPullRequestsAreServedWithinTheRateLimit(t *testing.T) {
 	for err := w.try(); err != nil; err = w.try() {
 		if _, limited := errors.AsType[*forge.Limited](err); !limited || polls > 10 {
 			t.Fatal(err)
+		} else if polls == 1 && site.Counts().Requests > 2*count {
+			t.Errorf("it went on reading for writes that had to wait: %+v", site.Counts())
 		}
 		site.Wait(time.Minute)
 		polls++

@@ -75,15 +75,6 @@ func (w *world) poll() {
 	w.must(w.try())
 }
 
-// nextSecond parts two events on the forge's clock.
-func (w *world) nextSecond() {
-	if standIn, ok := w.Site.(*forgetest.StandIn); ok {
-		standIn.Wait(time.Second)
-	} else {
-		time.Sleep(time.Second)
-	}
-}
-
 func (w *world) Changes(context.Context) (list []v1alpha1.ProjectChange, _ error) {
 	for _, change := range w.changes {
 		list = append(list, *change.DeepCopy())
@@ -113,13 +104,13 @@ func (w *world) Text(_ context.Context, name string) (*v1alpha1.PlanText, error)
 	return w.texts[name], nil
 }
 
-func (w *world) Beyond(_ context.Context, later, reviewed *v1alpha1.ProjectChange) (beyond []string, _ error) {
+func (w *world) Beyond(_ context.Context, later, reviewed *v1alpha1.ProjectChange) ([]string, error) {
 	for _, change := range later.Status.Stacks[0].Plan.Changes {
 		if !slices.ContainsFunc(reviewed.Status.Stacks[0].Plan.Changes, func(seen v1alpha1.Change) bool { return seen.Address == change.Address }) {
-			beyond = append(beyond, change.Address)
+			return []string{"app"}, nil
 		}
 	}
-	return beyond, nil
+	return nil, nil
 }
 
 func (w *world) Approve(_ context.Context, change *v1alpha1.ProjectChange, users []string) error {
