@@ -66,3 +66,23 @@ func TestSigned(t *testing.T) {
 		}
 	}
 }
+
+func TestGitLabsSigningToken(t *testing.T) {
+	// The signatures are the HMAC-SHA256 of "id.1.{}", with this key and with an empty one.
+	const token, signature = "whsec_YSBrZXkgb2YgdGhpcnR5LXR3byBieXRlcyBmb3IgaXQ=", "v1,DY0/osGc/JFkMfWPP+wkK0lzywaazjSu7GCbeRdeFOk="
+	for _, c := range []struct {
+		secret, signature, body string
+		want                    bool
+	}{
+		{token, signature, "{}", true},
+		{token, "v1,other " + signature, "{}", true},
+		{token, signature, "[]", false},
+		{token, "", "{}", false},
+		{"whsec_", "v1,N4fbcxeXySTqgU5jBARZYZ9FtZCU8v2kuXqbrIx+RWg=", "{}", false},
+	} {
+		header := http.Header{"Webhook-Id": {"id"}, "Webhook-Timestamp": {"1"}, "Webhook-Signature": {c.signature}, "X-Gitlab-Token": {c.secret}}
+		if Signed(GitLab, c.secret, header, strings.NewReader(c.body)) != c.want {
+			t.Errorf("%+v", c)
+		}
+	}
+}
