@@ -7,7 +7,7 @@ e2e: e2e/graph/node_modules/.package-lock.json
 lint: lint-js
 
 lint-js: e2e/graph/node_modules/.package-lock.json ## Run ESLint and tsc on the pages' scripts
-	e2e/graph/node_modules/.bin/eslint --config e2e/graph/eslint.config.mjs internal/graph internal/view
+	e2e/graph/node_modules/.bin/eslint --config e2e/graph/eslint.config.mjs internal/graph internal/view internal/web
 	e2e/graph/node_modules/.bin/tsc --project e2e/graph
 
 # Mermaid runs in the browser, so the Node.js version that its package asks for does not matter.

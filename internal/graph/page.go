@@ -16,11 +16,27 @@ var pageFiles embed.FS
 // A node's Class is a CSS class, which may set the colour --tone. A closed folder has the class of
 // its stacks that comes first in urgency. All classes but the last are also written in the boxes.
 func Viewer(nodes []Node, edges []Edge, urgency []string) (template.HTML, error) {
+	return stackViewer("viewer", nodes, edges, urgency)
+}
+
+// BareViewer is Viewer for a page that loads ViewerAssets by itself.
+func BareViewer(nodes []Node, edges []Edge, urgency []string) (template.HTML, error) {
+	return stackViewer("bare", nodes, edges, urgency)
+}
+
+// ViewerAssets are the viewer's CSS and JavaScript.
+func ViewerAssets() (style, script string) {
+	css, _ := pageFiles.ReadFile("viewer.css")
+	js, _ := pageFiles.ReadFile("viewer.js")
+	return string(css), string(js)
+}
+
+func stackViewer(name string, nodes []Node, edges []Edge, urgency []string) (template.HTML, error) {
 	g := (&Graph{Nodes: nodes, Edges: edges}).keep(func(Node) bool { return true })
 	for i := range g.Nodes {
 		g.Nodes[i].Kind = KindStack
 	}
-	html, err := g.html("viewer", Options{}, urgency)
+	html, err := g.html(name, Options{}, urgency)
 	return template.HTML(html), err
 }
 
@@ -67,8 +83,7 @@ func newViewer(g *Graph, options Options, urgency []string) *viewer {
 		drawn = g.withoutImplied(anyEdge)
 	}
 	o := newOutline(drawn, urgency)
-	style, _ := pageFiles.ReadFile("viewer.css")
-	script, _ := pageFiles.ReadFile("viewer.js")
+	style, script := ViewerAssets()
 	v := &viewer{Title: options.Title, Summary: count(len(g.Nodes), o.noun), Noun: o.noun, HidesImplied: hideImplied, Style: template.CSS(style), Script: template.JS(script)}
 	v.Data.Nodes, v.Data.Groups = []viewerNode{}, g.Groups
 	for _, node := range g.Nodes {

@@ -7,34 +7,41 @@
 
 /**
  * Makes the page's graph respond. What it shows is in the address, as #open=GROUP or #focus=NODE,
- * so links and the browser's Back button work.
+ * so links and the browser's Back button work. A "redraw" event on the viewer brings a newer one as its detail.
  * @param {(id: string, centre: HTMLElement) => void} [onFocus] may add to the box of the node in focus.
+ * @param {AbortSignal} [signal] says that the viewer has left the page.
  * @returns {(kept: string[]) => void} fades all other nodes.
  */
-function startViewer(onFocus) {
+function startViewer(onFocus, signal) {
   /** @param {string} selector @param {ParentNode} within */
   const all = (selector, within = document) => /** @type {HTMLElement[]} */ ([...within.querySelectorAll(selector)]);
   const [viewer] = all(".viewer");
   const [trail, listing] = all(".trail, .listing", viewer);
   const search = /** @type {HTMLInputElement} */ (viewer.querySelector("input"));
-  const drawings = new Map(all("[data-group]", viewer).map((section) => [section.dataset.group, section]));
   /** @type {Side[]} */
   const sides = ["needs", "needed-by"];
-
-  /** @type {{nodes: {id: string, group: string, tone: string, needs: [number, string][]}[], groups: Group[]}} */
-  const data = JSON.parse(all("script", viewer)[0].textContent);
-  const groups = new Map(data.groups.map((group) => [group.id, group]));
-  /** @type {Item[]} */
-  const items = data.nodes.map((node) => ({ ...node, needs: new Map(), "needed-by": new Map() }));
-  const itemById = new Map(items.map((item) => [item.id, item]));
-  data.nodes.forEach((node, from) => {
-    for (const [to, label] of node.needs) {
-      items[from].needs.set(items[to], label);
-      items[to]["needed-by"].set(items[from], label);
-    }
-  });
+  let { drawings, groups, items, itemById } = load();
   let shown = listing;
   let scale = 1;
+
+  function load() {
+    /** @type {{nodes: {id: string, group: string, tone: string, needs: [number, string][]}[], groups: Group[]}} */
+    const data = JSON.parse(all("script", viewer)[0].textContent);
+    /** @type {Item[]} */
+    const items = data.nodes.map((node) => ({ ...node, needs: new Map(), "needed-by": new Map() }));
+    data.nodes.forEach((node, from) => {
+      for (const [to, label] of node.needs) {
+        items[from].needs.set(items[to], label);
+        items[to]["needed-by"].set(items[from], label);
+      }
+    });
+    return {
+      drawings: new Map(all("[data-group]", viewer).map((section) => [section.dataset.group, section])),
+      groups: new Map(data.groups.map((group) => [group.id, group])),
+      items,
+      itemById: new Map(items.map((item) => [item.id, item])),
+    };
+  }
 
   /** A group and those around it, outermost first. @param {string} [id] @returns {Group[]} */
   function around(id = "") {
@@ -150,6 +157,23 @@ function startViewer(onFocus) {
     show();
   }
 
+  /** Takes a newer viewer's drawings, and keeps the zoom, the scrolling and the focus. @param {Element} fresh */
+  function redraw(fresh) {
+    const parts = "[data-group], script";
+    const stage = () => shown.querySelector(".stage") ?? shown;
+    const [{ scrollLeft, scrollTop }, before] = [stage(), scale];
+    const focused = shown.querySelector(":focus")?.getAttribute("href");
+    for (const part of all(parts, viewer)) part.remove();
+    listing.before(...all(parts, fresh));
+    all("nav > a", viewer)[0].textContent = all("nav > a", fresh)[0].textContent;
+    ({ drawings, groups, items, itemById } = load());
+    show();
+    zoom(() => before);
+    stage().scrollTo(scrollLeft, scrollTop);
+    all("a", shown).find((link) => link.getAttribute("href") === focused)?.focus({ preventScroll: true });
+  }
+
+  viewer.addEventListener("redraw", (event) => redraw(/** @type {CustomEvent<Element>} */ (event).detail));
   viewer.addEventListener("pointerover", (event) => mark(event.target));
   viewer.addEventListener("pointerleave", () => mark(null));
   viewer.addEventListener("focusin", (event) => mark(event.target));
@@ -182,8 +206,8 @@ function startViewer(onFocus) {
       event.preventDefault();
       search.focus();
     }
-  });
-  window.addEventListener("hashchange", showAddress);
+  }, { signal });
+  window.addEventListener("hashchange", showAddress, { signal });
   show();
 
   return (kept) => {

@@ -14,8 +14,18 @@ import (
 )
 
 // Open loads an HTML file and returns the context for chromedp.Do.
-// YUBA_TEST_CHROMIUM names the browser where it is not `chromium` on PATH.
 func Open(t testing.TB, path string) context.Context {
+	t.Helper()
+	ctx := Start(t, 5*time.Minute)
+	if err := chromedp.Do(ctx, chromedp.Navigate((&url.URL{Scheme: "file", Path: path}).String())); err != nil {
+		t.Fatal(err)
+	}
+	return ctx
+}
+
+// Start starts a browser that reaches only loopback, and ends it with the test or at the limit.
+// YUBA_TEST_CHROMIUM names the browser where it is not `chromium` on PATH.
+func Start(t testing.TB, limit time.Duration) context.Context {
 	t.Helper()
 	program := os.Getenv("YUBA_TEST_CHROMIUM")
 	if program == "" {
@@ -24,13 +34,12 @@ func Open(t testing.TB, path string) context.Context {
 	options := append([]chromedp.ExecAllocatorOption{
 		chromedp.ExecPath(program), chromedp.WindowSize(1280, 900), chromedp.WSURLReadTimeout(2 * time.Minute),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		// The pages are self-contained, so no name needs resolving.
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND"),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"),
 	}, chromedp.DefaultExecAllocatorOptions[:]...)
 	if os.Geteuid() == 0 {
 		options = append(options, chromedp.NoSandbox)
 	}
-	ctx, cancelTimeout := context.WithTimeout(context.Background(), 5*time.Minute)
+	ctx, cancelTimeout := context.WithTimeout(context.Background(), limit)
 	ctx, cancelBrowser := chromedp.NewExecAllocator(ctx, options...)
 	ctx, cancelTab := chromedp.NewContext(ctx)
 	t.Cleanup(func() {
@@ -38,7 +47,7 @@ func Open(t testing.TB, path string) context.Context {
 		cancelBrowser()
 		cancelTimeout()
 	})
-	if err := chromedp.Do(ctx, chromedp.Navigate((&url.URL{Scheme: "file", Path: path}).String())); err != nil {
+	if err := chromedp.Do(ctx); err != nil {
 		t.Fatal(err)
 	}
 	return ctx
