@@ -11,14 +11,14 @@ import (
 	"net/url"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"strconv"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/yuba/yuba/api/v1alpha1"
 	"github.com/yuba/yuba/internal/fsutil"
-	"github.com/yuba/yuba/internal/testenv"
+	"github.com/yuba/yuba/internal/testenv/browser"
 )
 
 var demo = flag.String("demo", "", "serve the example until interrupted: on `pods` if the machine allows, or on processes")
@@ -32,6 +32,7 @@ func TestDemo(t *testing.T) {
 		t.Skip("`make demo-ui` runs it")
 	}
 	if *demo == "pods" && !hasPods() && os.Geteuid() == 0 && fsutil.IsDir("/sys/fs/cgroup/memory") {
+		keepListener(t)
 		startAgainInCluster(t)
 	}
 	ctx, stop := signal.NotifyContext(t.Context(), os.Interrupt, syscall.SIGTERM)
@@ -40,7 +41,7 @@ func TestDemo(t *testing.T) {
 		fmt.Println("The cluster runs real pods.")
 		t.Setenv("TMPDIR", os.Getenv("CLUSTER_DIR")) // It goes with the cluster.
 	} else {
-		fmt.Println("Pods need root and cgroup v1, so Jobs run as processes. The API server, the controller and tofu are real.")
+		fmt.Println("The API server, the controller and tofu are real. Jobs run as processes; real pods need root and cgroup v1.")
 	}
 	w := newWorld(t)
 	w.startOperator()
@@ -51,6 +52,16 @@ func TestDemo(t *testing.T) {
 	repo.changeDomain("example.org")
 	w.changeIs("prod-change-2", v1alpha1.ChangeAwaitingApproval)
 	address := w.serve()
+	if *pictures != "" {
+		b := newTab(t, browser.Start(t, time.Hour), address)
+		for name, path := range map[string]string{
+			"overview": "/", "project": "/projects/platform/prod", "change": "/changes/platform/prod-change-2", "stack": "/stacks/platform/prod-platform",
+		} {
+			b.open(path)
+			b.picture("demo-" + name)
+		}
+		return
+	}
 	if hasPods() {
 		address = forward(t, address)
 	}
@@ -58,7 +69,8 @@ func TestDemo(t *testing.T) {
 	<-ctx.Done()
 }
 
-func startAgainInCluster(t *testing.T) {
+// keepListener opens a port that outlasts the move into the cluster's network.
+func keepListener(t *testing.T) {
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	must(t, err)
 	file, err := listener.File()
@@ -66,8 +78,6 @@ func startAgainInCluster(t *testing.T) {
 	inherited, err := syscall.Dup(int(file.Fd()))
 	must(t, err)
 	t.Setenv(listenerVariable, strconv.Itoa(inherited))
-	t.Setenv("PATH", filepath.Join(testenv.ToolsDir(), "bin")+":"+os.Getenv("PATH"))
-	must(t, syscall.Exec("../operator/cluster", append([]string{"../operator/cluster"}, os.Args...), os.Environ()))
 }
 
 // forward serves the page on the inherited listener, and returns that one's address.

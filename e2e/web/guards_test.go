@@ -67,6 +67,7 @@ func testRestart(w *world, p people) {
 	b, first := tab{w, p.bob.page, "http://" + address}, w.serveAt(address, "--namespace", "default")
 	b.open("/")
 	b.shows("h1", "No Projects or Stacks")
+	b.picture("empty")
 	defer b.stays()()
 	must(w, first.Process.Signal(os.Interrupt))
 	b.shows("#notice", "may be out of date")
@@ -90,6 +91,7 @@ func testSessions(w *world, team team) {
 
 	b := team.signIn(w, "carol", "/")
 	b.shows("h1", "nothing here for you yet")
+	b.picture("no-rights")
 	w.bind("shop", "view", "--user=oidc:carol@test.invalid")
 	b.open("/stacks/shop/store-cache")
 	b.shows("h1", "store-cache")
@@ -103,4 +105,5 @@ func testSessions(w *world, team team) {
 	b.fetch("/auth/sign-out", "now")
 	w.setReason("shop", "store-cache", "StateLocked")
 	b.shows("#notice", "Your session has ended")
+	b.picture("forbidden")
 }

@@ -2,14 +2,17 @@
 
 // Package web tests the web page in Chromium, with a real API server, controller, runner, tofu, git and Gitea.
 //
-// Only the kubelet is a stand-in, which runs each pod's runner as a process. Under ../operator/cluster the same
-// tests use real pods.
+// Only the kubelet is a stand-in, which runs each pod's runner as a process. With -pods the same tests
+// use real pods, for the page too.
 package web
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
+	"path/filepath"
+	"syscall"
 	"testing"
 
 	"k8s.io/client-go/tools/clientcmd"
@@ -17,7 +20,16 @@ import (
 	"github.com/yuba/yuba/internal/proc"
 	"github.com/yuba/yuba/internal/provider"
 	"github.com/yuba/yuba/internal/runner"
+	"github.com/yuba/yuba/internal/testenv"
 )
+
+var wantsPods = flag.Bool("pods", false, "run in ../operator/cluster, which needs root and cgroup v1")
+
+// startAgainInCluster does not return.
+func startAgainInCluster(t *testing.T) {
+	t.Setenv("PATH", filepath.Join(testenv.ToolsDir(), "bin")+":"+os.Getenv("PATH"))
+	must(t, syscall.Exec("../operator/cluster", append([]string{"../operator/cluster"}, os.Args...), os.Environ()))
+}
 
 // hasPods is true inside ../operator/cluster.
 func hasPods() bool { return os.Getenv("YUBA_THROWAWAY_CLUSTER") != "" }

@@ -10,6 +10,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
 	"github.com/yuba/yuba/api/v1alpha1"
 )
 
@@ -18,6 +21,7 @@ const plantedCode = `
 variable "password" { type = string }
 resource "terraform_data" "planted" { input = { password = var.password, note = "` + markup + `" } }
 output "note" { value = "` + markup + `" }
+output "echo" { value = nonsensitive(sensitive(var.password)) }
 output "login" {
   value     = "admin:${var.password}"
   sensitive = true
@@ -56,6 +60,7 @@ spec:
 	b.leave("#waiting a")
 	b.shows("#plans", "terraform_data.planted will be created")
 	b.checkPlanted()
+	b.picture("run")
 	b.leave("[value=approve]")
 	b.shows("#approvers", "oidc:alice@test.invalid")
 
@@ -70,7 +75,8 @@ spec:
 	waiting.Close()
 	b.shows(".log", "after-3")
 	b.shows("#history", "Succeeded")
-	b.shows("#outputs", "note", "login", "sensitive")
+	b.shows("#outputs", "note", "login", "echo", "sensitive")
+	b.picture("stack")
 	b.checkPlanted()
 	stayed()
 	if log := b.fetch("/runs/platform/mail-1/log", ""); !strings.Contains(log.Text, "after-3") || strings.Contains(log.Text, planted) {
@@ -116,13 +122,18 @@ func testChange(w *world, p people) {
 	b.shows("#facts", "Passed by 3 plans")
 	p.bob.await(`document.querySelector('.node.waiting[data-id="blog"]')`)
 
-	b.click("#accept")
-	b.leave("[value=approve]")
+	b.tabTo("#accept")
+	b.do(chromedp.KeyEvent(" "))
+	b.tabTo("[value=approve]")
+	b.picture("keyboard")
+	b.do(chromedp.KeyEvent(kb.Enter))
+	b.shows("#approvers", "oidc:alice@test.invalid")
 	approverStayed := b.stays()
 	b.shows("h1", "Succeeded")
 	b.shows("#plan-prod-blog summary", "Applied")
 	b.checkPlanted()
 	approverStayed()
+	b.picture("applied")
 	p.bob.await(`document.querySelectorAll("svg .node.ready").length === 4`)
 	stayed()
 	change := w.changeIs("prod-change-3", v1alpha1.ChangeSucceeded)

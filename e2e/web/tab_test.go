@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 )
 
 // tab is one person's browser window.
@@ -91,6 +92,17 @@ func (b tab) leave(selector string) {
 	evaluate[bool](b, `window.left = true`)
 	b.click(selector)
 	b.await(`!window.left`)
+}
+
+// tabTo presses Tab until an element has the focus.
+func (b tab) tabTo(selector string) {
+	b.Helper()
+	for range 100 {
+		if b.do(chromedp.KeyEvent(kb.Tab)); evaluate[bool](b, `document.activeElement.matches(%q)`, selector) {
+			return
+		}
+	}
+	b.Fatalf("the keyboard does not reach %s", selector)
 }
 
 // stays fails the test if the page is loaded again before the returned function is called.

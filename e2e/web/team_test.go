@@ -20,7 +20,7 @@ import (
 	"github.com/yuba/yuba/internal/testenv/browser"
 )
 
-// team is the page as the chart runs it: with the Deployment's arguments and its service account's rights.
+// team is the page as the chart runs it: in its pod or, without pods, with that one's arguments and rights.
 type team struct {
 	url     string
 	gitea   testenv.Gitea
@@ -30,6 +30,9 @@ type team struct {
 // startTeam makes the users at Gitea. The first is in its team acme:platform.
 func (w *world) startTeam(users ...string) team {
 	host, port := testenv.FreeAddress(w)
+	if hasPods() {
+		port = "8080"
+	}
 	// By another name than Gitea's, so that sign-in crosses sites.
 	t := team{"http://localhost:" + port, testenv.NewGitea(w, "", ""), browser.Start(w, time.Hour)}
 	for _, user := range users {
@@ -48,6 +51,13 @@ func (w *world) startTeam(users ...string) team {
 	manifests := w.shell.Run("helm", "template", "yuba", filepath.Join(testenv.Root(), "charts", "yuba"), "--namespace", "yuba-system", "--show-only", "templates/ui.yaml",
 		"--set", fmt.Sprintf("ui.url=%s,ui.oidc.issuer=%s,ui.oidc.clientID=%s,ui.oidc.scopes={email,groups},ui.oidc.groups={acme:platform}", t.url, t.issuer(w), app.ID))
 	w.apply(manifests)
+	if hasPods() {
+		w.kubectl("create", "secret", "generic", "yuba-ui", "--namespace", "yuba-system", "--from-literal", "clientSecret="+app.Secret)
+		// The browser and Gitea are on the node's loopback, the one place where the page does without TLS.
+		w.kubectl("patch", "deployment", "yuba-ui", "--namespace", "yuba-system", "--patch", `{"spec": {"template": {"spec": {"hostNetwork": true}}}}`)
+		w.kubectl("rollout", "status", "deployment/yuba-ui", "--namespace", "yuba-system", "--timeout", patience.String())
+		return t
+	}
 	objects, err := install.Objects([]byte(manifests))
 	must(w, err)
 	var deployment appsv1.Deployment

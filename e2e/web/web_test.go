@@ -25,6 +25,9 @@ type people struct{ alice, bob tab }
 
 // The subtests share one cluster and one browser, and run in order.
 func TestWeb(t *testing.T) {
+	if *wantsPods && !hasPods() {
+		startAgainInCluster(t)
+	}
 	w := newWorld(t)
 	loopback := w.serve()
 	if _, text := get(t, loopback, nil); !strings.Contains(text, "The operator is not installed") {
@@ -91,6 +94,7 @@ func testOverview(w *world, p people) {
 	b.await(`document.activeElement.value === "shop QUOTA"`)
 	b.do(chromedp.KeyEvent("x"))
 	b.shows("#unmatched", "Nothing matches")
+	b.picture("unmatched")
 	stayed()
 
 	b.open("/projects/shop/store")
@@ -101,6 +105,7 @@ func testOverview(w *world, p people) {
 	b.await(`document.activeElement.matches('.node.failed[data-id="search"]')`)
 	b.do(chromedp.KeyEvent(kb.Enter))
 	b.shows(".neighbours", "network")
+	b.picture("neighbours")
 	stayed()
 	b.leave(".centre .button")
 	b.shows("h1", "store-search")
@@ -132,6 +137,7 @@ func testOtherNamespaces(w *world, p people) {
 	}
 	b.open("/changes/shop/store-change-2")
 	b.shows("main", "You may view this plan, but not approve it", "You may not read the text")
+	b.picture("viewer")
 	b.lacks("main button")
 	if text := b.fetch("/changes/shop/store-change-2", "").Text; strings.Contains(text, "mysql") {
 		w.Error("a viewer got the plan's text")
@@ -152,6 +158,7 @@ func testStalePage(w *world, p people) {
 	b.open(path)
 	setStatus(`{"digest": "sha256:second"}`)
 	b.shows("#notice", "Another plan has taken the place")
+	b.picture("stale")
 	b.await(`document.querySelector("[value=approve]").disabled && document.querySelector("[name=digest]").value === "sha256:first"`)
 	if got := b.fetch(path, "action=approve&digest=sha256:first"); got.Status != http.StatusConflict {
 		w.Errorf("the old digest gives %+v", got)
@@ -187,12 +194,22 @@ func (b tab) checkPlanted() {
 	if html := evaluate[string](b, `document.documentElement.outerHTML`); strings.Contains(html, planted) {
 		b.Errorf("a secret has leaked:\n%s", html)
 	}
+	// The content policy would hide a load from elsewhere, so what it has blocked counts too.
+	if foreign := evaluate[[]string](b, `(() => {
+		const blocked = new ReportingObserver(() => {}, {types: ["csp-violation"], buffered: true});
+		const found = performance.getEntriesByType("resource").map((load) => load.name).filter((name) => !name.startsWith(location.origin + "/"));
+		blocked.observe();
+		return [...found, ...blocked.takeRecords().map((report) => report.body.effectiveDirective + " " + report.body.blockedURL)];
+	})()`); len(foreign) > 0 {
+		b.Errorf("the page tries to load %q", foreign)
+	}
 }
 
 func testPlantedText(_ *world, p people) {
 	for _, path := range statePages {
 		p.alice.open(path)
 		p.alice.checkPlanted()
+		p.alice.picture("planted" + strings.ReplaceAll(path, "/", "-"))
 	}
 	p.alice.shows("#policy", "the cache is open to the world")
 	p.alice.shows("#facts", "#7", "Open the cache")
