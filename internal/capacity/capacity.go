@@ -22,20 +22,25 @@ var Here = sync.OnceValue(func() Limits { return Limits{runtime.GOMAXPROCS(0), m
 const (
 	// A stack mostly waits for an API, so each processor can keep several going.
 	stacksPerCPU = 3
-	// MostStacks is the limit for stacks that only wait. More at once mostly meet rate limits.
-	MostStacks = 32
+	// Even a stack that only waits needs a processor to start and to end, so more than this cost memory and save no time.
+	waitingStacksPerCPU = 12
+	// More at once mostly meet rate limits.
+	mostStacks = 32
 	// Enough for tofu and one large provider.
 	memoryPerStack = 768 << 20
 )
 
 // Parallelism is how many stacks to run at once, however busy the processors are.
 func (l Limits) Parallelism() int {
-	stacks := min(stacksPerCPU*l.CPUs, MostStacks)
+	stacks := min(stacksPerCPU*l.CPUs, mostStacks)
 	if l.Memory > 0 {
 		stacks = min(stacks, int(l.Memory/memoryPerStack))
 	}
 	return max(1, stacks)
 }
+
+// WhenIdle is how many stacks to run at once while the processors and the memory have room.
+func (l Limits) WhenIdle() int { return min(waitingStacksPerCPU*l.CPUs, mostStacks) }
 
 // linuxMemory is the least of the machine's memory and the limits of the process's control
 // group and those above it, in either version of control groups.
