@@ -2,7 +2,9 @@
 package capacity
 
 import (
+	"cmp"
 	"io/fs"
+	"os"
 	"path"
 	"runtime"
 	"strings"
@@ -23,7 +25,7 @@ const (
 	// A stack mostly waits for an API, so each processor can keep several going.
 	stacksPerCPU = 3
 	// Even a stack that only waits needs a processor to start and to end, so more than this cost memory and save no time.
-	waitingStacksPerCPU = 12
+	waitingStacksPerCPU = 14
 	// More at once mostly meet rate limits.
 	mostStacks = 32
 	// Enough for tofu and one large provider.
@@ -39,8 +41,16 @@ func (l Limits) Parallelism() int {
 	return max(1, stacks)
 }
 
-// WhenIdle is how many stacks to run at once while the processors and the memory have room.
-func (l Limits) WhenIdle() int { return min(waitingStacksPerCPU*l.CPUs, mostStacks) }
+// WhenIdle is how many stacks to run at once while a Meter finds room.
+func WhenIdle() int {
+	return Limits{Here().CPUs, cmp.Or(freeMemory(os.DirFS("/")), Here().Memory)}.whenIdle()
+}
+
+// A Meter sees a stack's memory only once it is used. Many may wait for one download and then grow
+// all at once, so each has a share set aside.
+func (l Limits) whenIdle() int {
+	return min(waitingStacksPerCPU*l.CPUs, mostStacks, int(l.Memory/(memoryPerStack/2)))
+}
 
 // linuxMemory is the least of the machine's memory and the limits of the process's control
 // group and those above it, in either version of control groups.

@@ -41,6 +41,14 @@ func TestParallelism(t *testing.T) {
 	}
 }
 
+func TestWaitingStacksHaveMemorySetAside(t *testing.T) {
+	for limits, want := range map[Limits]int{{2, 24 << 30}: 28, {64, 256 << 30}: 32, {8, 3 << 30}: 8, {2, 512e6}: 1} {
+		if got := limits.whenIdle(); got != want {
+			t.Errorf("%+v: %d, want %d", limits, got, want)
+		}
+	}
+}
+
 func TestIdleProcessorsAreNoRoomWithoutMemory(t *testing.T) {
 	for name, c := range map[string]struct {
 		groups, dir, limit, usage, cached string

@@ -42,13 +42,13 @@ func newMeter(root fs.FS, cpus int, now time.Time) *Meter {
 }
 
 // HasRoom reports whether one more stack can start: the processors had time to spare since it was last asked,
-// and there is memory for a large stack, or half of all, even if those under way grow by half.
+// and there is memory for a large stack, even if those under way grow by half.
 func (m *Meter) HasRoom(now time.Time) bool {
 	if !m.idle(now) {
 		return false
 	}
 	free := freeMemory(m.root)
-	return free >= min(memoryPerStack, m.free/2)+max(0, m.free-free)/2
+	return free >= memoryPerStack+max(0, m.free-free)/2
 }
 
 func (m *Meter) idle(now time.Time) bool {

@@ -144,7 +144,7 @@ func (p *preparation) chooseGoal(ctx context.Context) error {
 		Writes: tofu.WritesState(p.Command, p.Args), Once: p.Command == "state" || p.Command == "import",
 	}
 	o := &p.options
-	o.WhenIdle, o.Ahead = cmp.Or(p.Parallelism, capacity.Here().WhenIdle()), !p.NoPlanAhead
+	o.WhenIdle, o.Ahead = cmp.Or(p.Parallelism, capacity.WhenIdle()), !p.NoPlanAhead
 	flags, operands := tofu.Split(p.Command, p.Args)
 	guarded := p.MaxDestroy >= 0 || len(p.Policy.Commands) > 0
 	if p.remote && !p.Reported && !guarded && p.OutDir+p.JSONOutDir+flags.Value("out") == "" && len(operands) == 0 && p.Command != "drift" {
