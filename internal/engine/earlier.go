@@ -4,264 +4,19 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/yuba/yuba/internal/addr"
 	"github.com/yuba/yuba/internal/config"
 	"github.com/yuba/yuba/internal/fsutil"
 	"github.com/yuba/yuba/internal/git"
 	"github.com/yuba/yuba/internal/moves"
-	"github.com/yuba/yuba/internal/project"
 	"github.com/yuba/yuba/internal/stackfile"
 	"github.com/yuba/yuba/internal/state"
 	"github.com/yuba/yuba/internal/store"
-	"github.com/yuba/yuba/internal/tofu"
 )
-
-// How far back a stack with no state looks for one: commits that change code, and of those, the ones that change its own files.
-const (
-	historyDepth     = 200
-	locationsToCheck = 10
-)
-
-// history is what a run has learnt of a repository's past. Its stacks take turns, and share the work.
-type history struct {
-	sync.Mutex
-	engine *Engine
-	root   string
-	loaded bool
-	repo   *git.Repo
-	steps  []git.Step
-	// cutShort says why steps may lack what matters.
-	cutShort  error
-	revisions map[string]*git.Revision
-	units     map[string][]stackfile.Unit
-	locations map[[2]string]*store.Location
-	states    map[string]*state.State
-	// owners has the folders of the repository's stacks, by the identity of their state.
-	owners map[string][]string
-	// leftFolders are those without code in which a stack has run. It is nil until they are looked for.
-	leftFolders []string
-}
-
-// historyOf locks what it returns.
-func (e *Engine) historyOf(root string) *history {
-	entry, _ := e.histories.LoadOrStore(root, &history{
-		engine: e, root: root, units: map[string][]stackfile.Unit{},
-		revisions: map[string]*git.Revision{}, locations: map[[2]string]*store.Location{}, states: map[string]*state.State{},
-	})
-	h := entry.(*history)
-	h.Lock()
-	return h
-}
-
-func (h *history) load(ctx context.Context) (err error) {
-	if h.loaded {
-		return nil
-	}
-	// Without git or a first commit there is no past to look at.
-	if h.repo, err = git.Open(ctx, h.root, h.engine.options.Env); err != nil {
-		h.loaded, h.cutShort = true, err
-		return context.Cause(ctx)
-	}
-	head, err := h.repo.Lookup(ctx, "HEAD")
-	if h.loaded = err == nil && head == ""; head == "" {
-		return err
-	}
-	uncommitted, err := h.repo.Diff(ctx, head, git.WorkingTree)
-	if err != nil {
-		return err
-	}
-	if h.repo.Shallow(ctx) {
-		dir, err := h.engine.scratchDir("history-")
-		if err != nil {
-			return err
-		}
-		if deep, err := h.repo.Deepened(ctx, dir, historyDepth); err != nil {
-			h.cutShort = fmt.Errorf("this clone is shallow, and its history cannot be fetched. %s", git.Unshallow)
-		} else {
-			h.repo = deep
-		}
-	}
-	committed, err := h.repo.Steps(ctx, historyDepth, "*.hcl", "*.tf", "*.tofu", "*.json", "*.yaml", "*.yml", "*.tfvars", "*.tfbackend")
-	h.steps, h.loaded = append([]git.Step{{Before: head, Changes: uncommitted}}, committed...), err == nil
-	return err
-}
-
-func (h *history) revision(ctx context.Context, commit string) (rev *git.Revision, err error) {
-	if rev = h.revisions[commit]; rev == nil {
-		if rev, err = h.repo.Checkout(ctx, commit); err == nil {
-			h.revisions[commit] = rev
-			h.engine.onClose(rev.Close)
-		}
-	}
-	return rev, err
-}
-
-// generate writes the stacks of a stack file in a revision, once. One that fails has none.
-func (h *history) generate(ctx context.Context, home string) []stackfile.Unit {
-	if _, done := h.units[home]; !done {
-		e := h.engine
-		result, err := stackfile.Generator{Fetch: e.FetchSource, Evaluate: func(ctx context.Context, path string) (*config.StackFile, error) {
-			return e.EvaluateStackFile(ctx, path, e.StaticHost("plan", nil))
-		}}.Generate(ctx, home)
-		if h.units[home] = nil; err == nil {
-			h.units[home] = result.Units
-		}
-	}
-	return h.units[home]
-}
-
-// droppedUnits lists the generated stacks that the last changes to stack files have left out.
-func (h *history) droppedUnits(ctx context.Context) (gone []earlierStack, err error) {
-	looked := 0
-	for _, step := range h.steps {
-		for _, c := range step.Changes {
-			home := filepath.Join(h.root, path.Dir(c.Path))
-			// What a stack file elsewhere has yet to generate is not gone.
-			ungenerated := fsutil.Exists(filepath.Join(home, config.StackFileName)) && !fsutil.Exists(filepath.Join(home, config.GeneratedDirName))
-			if path.Base(c.Path) != config.StackFileName || c.Status == git.Added || c.Status == git.Untracked || ungenerated || looked == locationsToCheck {
-				continue
-			}
-			rev, err := h.revision(ctx, step.Before)
-			if looked++; err != nil {
-				return nil, err
-			}
-			for _, unit := range h.generate(ctx, rev.Path(home)) {
-				if dir := rev.Back(unit.Dir); !h.engine.isStack(dir) {
-					gone = append(gone, earlierStack{step.Before, fsutil.Rel(h.root, dir)})
-				}
-			}
-		}
-	}
-	return gone, nil
-}
-
-// locate gives nil if the commit has no such stack, or one that cannot be evaluated.
-func (h *history) locate(ctx context.Context, commit, stack string) (l *store.Location, err error) {
-	l, known := h.locations[[2]string{commit, stack}]
-	if known {
-		return l, nil
-	}
-	rev, err := h.revision(ctx, commit)
-	if err != nil {
-		return nil, err
-	}
-	if owner := stackfile.OwnerOf(rev.Path(filepath.Join(h.root, stack))); owner != "" {
-		h.generate(ctx, owner)
-	}
-	if dir := filepath.Join(h.root, stack); h.engine.isStack(rev.Path(dir)) {
-		if l, err = h.engine.LocateIn(ctx, rev, dir); err != nil || l.Check() != nil {
-			l = nil
-		} else if !fsutil.IsDir(l.Dir) {
-			l.Dir = h.root
-		}
-	}
-	h.locations[[2]string{commit, stack}] = l
-	return l, context.Cause(ctx)
-}
-
-func (h *history) read(ctx context.Context, l *store.Location) (read *state.State, err error) {
-	read, known := h.states[l.Identity()]
-	if known {
-		return read, nil
-	}
-	if read, err = h.engine.ReadState(ctx, l); tofu.LacksBucket(err) || err == nil {
-		h.states[l.Identity()], err = read, nil
-	}
-	return read, err
-}
-
-// ownedBy names a stack other than dir that keeps its state at a location, or is "".
-func (h *history) ownedBy(ctx context.Context, l *store.Location, dir string) string {
-	if e := h.engine; h.owners == nil {
-		h.owners = map[string][]string{}
-		found, _ := project.Finder{Loader: e.Loader, Host: e.StaticHost("plan", nil), ConfigFile: e.ConfigFile}.Discover(ctx, h.root)
-		for other := range stacksOf(found) {
-			identity := e.Inspect(ctx, Request{Dir: other, Command: "plan"}, func(string) []string { return nil }).State
-			h.owners[identity] = append(h.owners[identity], other)
-		}
-	}
-	for _, other := range h.owners[l.Identity()] {
-		if other != dir {
-			return other
-		}
-	}
-	// These tell only when they are evaluated in full, which may need a process each.
-	for _, other := range slices.Clone(h.owners[""]) {
-		if other == dir {
-			continue
-		}
-		h.owners[""] = slices.DeleteFunc(h.owners[""], func(listed string) bool { return listed == other })
-		if located, err := h.engine.locate(ctx, view{req: Request{Dir: other}, noOutputs: true}); err == nil && located.Identity() != "" {
-			if h.owners[located.Identity()] = append(h.owners[located.Identity()], other); located.Identity() == l.Identity() {
-				return other
-			}
-		}
-	}
-	return ""
-}
-
-func stacksOf(p *project.Project) map[string]*project.Stack {
-	if p == nil {
-		return nil
-	}
-	return p.Stacks
-}
-
-// earlierStack is a stack as a commit had it.
-type earlierStack struct{ commit, stack string }
-
-// ownPast lists the commits from before the last changes to the files that may say where a stack's state is.
-func (h *history) ownPast(stack string, files []string) (past []earlierStack) {
-	for _, step := range h.steps {
-		if h.adds(step, stack) || len(past) == locationsToCheck {
-			break
-		}
-		if slices.ContainsFunc(step.Changes, func(c git.Change) bool {
-			file := filepath.Join(h.root, c.Path)
-			// A file above may have been the one that it included.
-			return slices.Contains(files, file) || c.Status == git.Deleted && strings.HasSuffix(file, ".hcl") && fsutil.Within(filepath.Dir(file), filepath.Join(h.root, stack))
-		}) {
-			past = append(past, earlierStack{step.Before, stack})
-		}
-	}
-	return past
-}
-
-func (h *history) isConfig(file string) bool {
-	return slices.Contains([]string{config.FileName, config.FileName + ".json", h.engine.options.ConfigName}, path.Base(file))
-}
-
-func (h *history) adds(step git.Step, stack string) bool {
-	return slices.ContainsFunc(step.Changes, func(c git.Change) bool {
-		return (c.Status == git.Added || c.Status == git.Untracked) && h.isConfig(c.Path) && path.Dir(c.Path) == stack
-	})
-}
-
-// deletedAround lists the stacks that have left the code since just before a stack came, looking from one step back.
-// A rename may take two commits, in either order.
-func (h *history) deletedAround(stack string, from int) (gone []earlierStack, at []int) {
-	added := slices.IndexFunc(h.steps[from:], func(step git.Step) bool { return h.adds(step, stack) })
-	end := min(from+added+3, len(h.steps))
-	if added < 0 && strings.Contains(stack, config.GeneratedDirName) {
-		end = min(from+3, len(h.steps)) // No commit adds a generated stack.
-	} else if added < 0 {
-		end = len(h.steps)
-	}
-	for i, step := range h.steps[:end] {
-		for _, c := range step.Changes {
-			if c.Status == git.Deleted && h.isConfig(c.Path) {
-				gone, at = append(gone, earlierStack{step.Before, path.Dir(c.Path)}), append(at, i)
-			}
-		}
-	}
-	return gone, at
-}
 
 // abandoned is a state that no stack has any more, and that looks like that of a stack which has none.
 type abandoned struct {
@@ -272,12 +27,45 @@ type abandoned struct {
 	err error
 }
 
-// find looks where the stack itself kept its state before, and then at the stacks that it may have been.
-func (h *history) find(ctx context.Context, stack string, own *store.Location, files []string, creates []addr.Block) (best *abandoned, err error) {
-	dir := filepath.Join(h.root, stack)
-	gone, at := h.deletedAround(stack, 0)
-	past := h.ownPast(stack, files)
-	if stackfile.OwnerOf(dir) != "" {
+func (a *abandoned) String() string {
+	holds := fmt.Sprintf("which holds %d of its resources", a.objects)
+	if a.objects == 1 {
+		holds = "which holds a resource"
+	} else if a.err != nil {
+		holds = "which cannot be read (" + strings.TrimSpace(a.err.Error()) + ")"
+	}
+	when := "In commit " + git.Short(a.commit)
+	if a.commit == "" {
+		when = "In another commit, which may be a later one"
+	}
+	return fmt.Sprintf("%s, %s had its state at %s, %s and which no stack has now.", when, a.stack, a.location, holds)
+}
+
+// abandonedBy reads the state of an earlier stack. It gives nil if that is not known, or some stack has it now.
+func (h *history) abandonedBy(ctx context.Context, earlier earlierStack, stack string, own *store.Location) (*abandoned, *state.State, error) {
+	l, err := h.locate(ctx, earlier.commit, earlier.stack)
+	if err != nil || l == nil || l.Identity() == own.Identity() || h.ownedBy(ctx, l, filepath.Join(h.root, stack)) != "" {
+		return nil, nil, err
+	}
+	read, err := h.read(ctx, l)
+	return &abandoned{earlier, l, len(read.Managed()), err}, read, context.Cause(ctx)
+}
+
+// startsEmpty reports whether a commit lists the stack under start_empty.
+func (h *history) startsEmpty(ctx context.Context, e earlierStack) bool {
+	text, _ := h.repo.ReadFile(ctx, e.commit, moves.FileName) // Without the file, it lists none.
+	file, err := moves.Parse(text, moves.FileName)
+	return err == nil && slices.Contains(file.StartEmpty, e.stack)
+}
+
+// find looks where the stack itself kept its state in the past and then, with others, at the stacks that it may have been.
+func (h *history) find(ctx context.Context, stack string, own *store.Location, past []earlierStack, others bool, creates []addr.Block) (best *abandoned, err error) {
+	var gone []earlierStack
+	var at []int
+	if others {
+		gone, at = h.deletedAround(stack, 0)
+	}
+	if others && stackfile.OwnerOf(filepath.Join(h.root, stack)) != "" {
 		units, err := h.droppedUnits(ctx)
 		if err != nil {
 			return nil, err
@@ -288,21 +76,19 @@ func (h *history) find(ctx context.Context, stack string, own *store.Location, f
 	at = append(make([]int, len(past)), at...)
 	for i := 0; i < len(queue); i++ {
 		candidate := queue[i]
-		l, err := h.locate(ctx, candidate.commit, candidate.stack)
+		found, read, err := h.abandonedBy(ctx, candidate, stack, own)
 		if err != nil {
 			return nil, err
-		} else if l == nil || l.Identity() == own.Identity() || h.ownedBy(ctx, l, dir) != "" {
+		} else if found == nil {
 			continue
 		}
-		read, err := h.read(ctx, l)
-		found := &abandoned{candidate, l, len(read.Managed()), err}
-		if candidate.stack == stack && (found.objects > 0 || err != nil) {
-			return found, context.Cause(ctx)
+		if candidate.stack == stack && (found.objects > 0 || found.err != nil) {
+			return found, nil
 		}
 		if score := likeness(found, read, stack, creates); score > bestScore {
 			best, bestScore = found, score
 		}
-		if read == nil && err == nil && candidate.stack != stack { // It may have been renamed twice between two applies.
+		if found.objects == 0 && found.err == nil && candidate.stack != stack { // It may have been renamed twice between two applies.
 			more, moreAt := h.deletedAround(candidate.stack, at[i])
 			for j, earlier := range more {
 				if !slices.Contains(queue, earlier) {
@@ -333,12 +119,13 @@ func likeness(found *abandoned, read *state.State, stack string, creates []addr.
 }
 
 // checkEarlierStates keeps a stack that has no state from creating again what an earlier one holds.
+// An empty state counts as none, since a stack that was destroyed or renamed may have left it there.
 func (s *Session) checkEarlierStates(ctx context.Context, moved movedState, creates []addr.Block) error {
-	if len(creates) == 0 || slices.Contains(moved.file.StartEmpty, moved.stack) {
-		return nil
-	}
+	isListed := slices.Contains(moved.file.StartEmpty, moved.stack)
 	warn := func(format string, args ...any) {
-		s.note("This stack starts with an empty state. " + fmt.Sprintf(format, args...))
+		if !isListed {
+			s.note("This stack starts with an empty state. " + fmt.Sprintf(format, args...))
+		}
 	}
 	if former := moved.file.CameFrom(moved.stack); former != nil {
 		warn("%s says that it was %s, where yuba found no resources either.", moves.FileName, strings.Join(former, " and "))
@@ -352,8 +139,15 @@ func (s *Session) checkEarlierStates(ctx context.Context, moved movedState, crea
 	if err := h.load(ctx); err != nil {
 		return fmt.Errorf("looking for an earlier state of this stack: %w", err)
 	}
-	found, err := h.find(ctx, moved.stack, own, s.filesThatLocate(), creates)
-	if found == nil && err == nil {
+	past := h.ownPast(moved.stack, s.filesThatLocate())
+	remedy := fmt.Sprintf("If this stack is a new one, add `start_empty = [%q]` there instead.", moved.stack)
+	if isListed {
+		// The entry is for the start that it was written for, and not for a state that the stack has had since.
+		past = slices.DeleteFunc(past, func(e earlierStack) bool { return !h.startsEmpty(ctx, e) })
+		remedy = "Its entry in start_empty is older than that state. To start empty again, destroy that state's resources first."
+	}
+	found, err := h.find(ctx, moved.stack, own, past, !isListed, creates)
+	if found == nil && err == nil && !isListed {
 		found = h.findInFolders(ctx, s.Config, own, creates)
 	}
 	if found == nil {
@@ -362,20 +156,44 @@ func (s *Session) checkEarlierStates(ctx context.Context, moved movedState, crea
 		}
 		return err
 	}
-	holds := fmt.Sprintf("which holds %d of its resources", found.objects)
-	if found.objects == 1 {
-		holds = "which holds a resource"
-	} else if found.err != nil {
-		holds = "which cannot be read (" + strings.TrimSpace(found.err.Error()) + ")"
+	return problem(leftBehind, fmt.Sprintf("%s has no resources at %s, so this plan would create everything. %s %s\n%s",
+		moved.stack, own, found, s.engine.blockToAdd(ctx, moved, found.stack, found.location, own), remedy), nil)
+}
+
+const leftBehind = "The state may have been left behind"
+
+// checkSourcesFound refuses to create what a move should have brought, if its source's state is not where the block leads.
+func (s *Session) checkSourcesFound(ctx context.Context, moved movedState, record moves.Record, creates []addr.Block) error {
+	unarrived := slices.DeleteFunc(moved.file.Unarrived(moved.stack, record), func(m moves.Move) bool {
+		return s.engine.isStack(filepath.Join(moved.file.Root, m.From.Stack))
+	})
+	if len(unarrived) == 0 || fsutil.RepoRoot(s.Config.Dir) == "" {
+		return nil
 	}
-	when := "In commit " + git.Short(found.commit)
-	if found.commit == "" {
-		when = "In another commit, which may be a later one"
+	own, err := s.Location()
+	if err != nil {
+		return err
 	}
-	return problem("The state may have been left behind", fmt.Sprintf(
-		"%s has no state at %s, so this plan would create everything. %s, %s had its state at %s, %s and which no stack has now. %s\n"+
-			"If this stack is a new one, add `start_empty = [%q]` there instead.",
-		moved.stack, own, when, found.stack, found.location, holds, s.engine.blockToAdd(ctx, moved, found.stack, found.location, own), moved.stack), nil)
+	h := s.engine.historyOf(moved.file.Root)
+	defer h.Unlock()
+	if err := h.load(ctx); err != nil {
+		return fmt.Errorf("looking for the state of %s: %w", unarrived[0].From.Stack, err)
+	}
+	for _, m := range unarrived {
+		last := slices.IndexFunc(h.steps, func(step git.Step) bool { return h.deletes(step, m.From.Stack) })
+		if last < 0 {
+			continue
+		}
+		found, read, err := h.abandonedBy(ctx, earlierStack{h.steps[last].Before, m.From.Stack}, moved.stack, own)
+		if err != nil {
+			return err
+		} else if found != nil && likeness(found, read, moved.stack, creates) > 0 {
+			m.FromState = moves.NewLocation(found.location.Backend.Kind, settingsToReach(h.root, found.location, own))
+			return problem(leftBehind, fmt.Sprintf("This block leads to no resources, so the plan would create what was to move. %s "+
+				"Delete the block if nothing is left to move, or else write it so:\n\n%s", found, m.Text()), &m.Range)
+		}
+	}
+	return nil
 }
 
 // filesThatLocate lists the files of the checkout that may say where the state is.

@@ -135,6 +135,10 @@ func (m *movedStates) place(l *store.Location, stack string, err error) (moves.P
 	if err := l.Check(); err != nil {
 		return moves.Place{}, fmt.Errorf("%s: %w", stack, err)
 	}
+	// A workspace that is selected in one folder says nothing of the other's, and a new stack has none selected.
+	if own := m.ownState; own != nil && own.Workspace != l.Workspace && own.Env["TF_WORKSPACE"] == l.Env["TF_WORKSPACE"] {
+		return moves.Place{}, fmt.Errorf("this stack is in the workspace %s, and %s in %s. Set TF_WORKSPACE, or select one workspace in both", own.Workspace, stack, l.Workspace)
+	}
 	if m.locations[l.Identity()] == nil {
 		m.locations[l.Identity()] = l
 	}

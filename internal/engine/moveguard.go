@@ -132,11 +132,11 @@ func (s *Session) checkAgainstMoves(ctx context.Context, moved movedState, p *pl
 	}
 	intent.Creates = slices.DeleteFunc(intent.Creates, func(block addr.Block) bool { return held[block] })
 	err = moved.file.Guard(intent, record, s.engine.checkoutAt(ctx, moved.file.Root))
-	if err != nil || len(held) > 0 || p.Kind == plan.Mocked || moved.steps == nil && prior != nil && prior.Serial > 1 {
+	if given := s.engine.given; err != nil || len(intent.Creates) == 0 || p.Kind == plan.Mocked || given != nil && given.Own {
 		return err
 	}
-	if given := s.engine.given; given != nil && given.Own {
-		return nil
+	if err := s.checkSourcesFound(ctx, moved, record, intent.Creates); err != nil || len(held) > 0 {
+		return err
 	}
 	return s.checkEarlierStates(ctx, moved, intent.Creates)
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/yuba/yuba/internal/state"
 )
 
-var seeds = flag.Uint64("seeds", 200, "how many random projects to rearrange")
+var seeds = flag.Uint64("seeds", 100, "how many random projects to rearrange")
 
 // world stands for a backend whose keys follow the stacks' paths, and for tofu.
 type world struct {

@@ -120,6 +120,16 @@ func (f *File) Finished(stack string, r Record) bool {
 	return true
 }
 
+// Unarrived lists the moves that lead to a stack, and of which its record shows nothing.
+func (f *File) Unarrived(stack string, r Record) (unarrived []Move) {
+	for i, m := range f.Moves {
+		if f.Follow(m.To, i+1).Stack == stack && r.find(m.Key(), copied, arrived, earlier) == nil {
+			unarrived = append(unarrived, m)
+		}
+	}
+	return unarrived
+}
+
 // Departure finds the first move from index start on that takes a whole stack away from a path.
 func (f *File) Departure(stack string, start int) (index int, found bool) {
 	i := slices.IndexFunc(f.Moves[start:], func(m Move) bool { return m.Kind != Block && m.From.Stack == stack })

@@ -151,7 +151,13 @@ func (s *stepper) follow(index int, m Move) error {
 		s.flush()
 	}
 	if over {
-		// What the source holds now is a new stack's.
+		// What the source holds now is a new stack's. One that a block has left would destroy it.
+		if part, _, err := cut(from.state, m.From.Block, m.To.Block); err != nil {
+			return err
+		} else if m.Kind == Block && len(part.Managed()) > 0 {
+			return errors.New("the destination has it already, but the source's state still holds it and has no record of the move. " +
+				"That state may be of another environment, or a backup. Put back the destination's state from the same time, or remove the outdated copy with plain `tofu state rm`")
+		}
 		from.record.add(entry{role: left, key: m.Key(), here: m.From.Block, other: m.To, committed: s.committed})
 		s.write(from)
 		return nil
