@@ -107,12 +107,12 @@ func (m *mover) checkReads(before *stack, after []*stack, places ...func(string)
 // compareStoredPaths records the resources that hold the path to their module, where that changes. Goes picks the calls that move.
 func (c comparison) compareStoredPaths(goes func(call hcl.Range) bool) {
 	from, to := c.before.Code.Dir, c.after.Code.Dir
-	if filepath.Dir(from) == filepath.Dir(to) {
+	if filepath.Dir(from) == filepath.Dir(to) && (!c.relocated || !c.before.readsMoved(c.place)) {
 		return
 	}
 	for _, stored := range c.before.storedPaths() {
 		if goes(stored.Call) && fsutil.Rel(from, stored.Dir) != fsutil.Rel(to, c.place(stored.Dir)) {
-			c.change(stored.At, "This holds the path to its module, which is another from %s.", c.draft.name(to))
+			c.change(stored.At, "This holds the path to its module, which would be another from %s.", c.draft.name(to))
 		}
 	}
 }

@@ -22,7 +22,7 @@ import (
 )
 
 // The modules and files in the source's folder go along to the same path in the destination's, so that
-// a path which a resource has stored stays as it is. What the source still needs is copied.
+// a path which a resource has stored stays as it is. What the source or another stack still needs is copied.
 
 func (t *transferring) moveFiles(ctx context.Context) error {
 	t.files = relocation{moved: map[string]string{}, copied: map[string]string{}, merged: map[string]string{}}
@@ -97,6 +97,16 @@ func (t *transferring) takeNamed(ctx context.Context) error {
 		kept = append(kept, t.filesOf(read)...)
 	}
 	kept = append(kept, rest.Config.Reads.Files...)
+	if len(paths) > 0 {
+		t.before.findAll()
+		for _, other := range t.before {
+			for _, read := range other.found() {
+				if other != t.from && other != t.to && t.along(read.Path) != read.Path {
+					kept = append(kept, t.filesOf(read)...)
+				}
+			}
+		}
+	}
 	slices.Sort(paths)
 	var taken []string
 	for _, path := range paths {
@@ -147,7 +157,7 @@ func (t *transferring) take(path string, keep bool) error {
 	switch {
 	case !fsutil.Present(to) && keep:
 		t.files.copied[path] = to
-		t.note("Both stacks need %s, so each now has its own.", t.draft.name(path))
+		t.note("%s is still needed where it is, so %s gets a copy.", t.draft.name(path), t.draft.name(t.to.Config.Dir))
 	case !fsutil.Present(to):
 		t.files.moved[path] = to
 	case !isLink && fsutil.IsDir(path) && fsutil.IsDir(to):

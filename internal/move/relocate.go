@@ -68,6 +68,11 @@ func (m *mover) relocate(r relocation, stacks snapshot) error {
 	if len(r.moved)+len(r.merged) > 0 {
 		stacks.findAll()
 		m.relocated = true
+		for _, s := range stacks {
+			if len(s.problems) == 0 && s.readsMoved(r.place) {
+				s.storedPaths()
+			}
+		}
 	}
 	users := usersOf(stacks)
 	changes := carve.Changes{}

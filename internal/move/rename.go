@@ -5,13 +5,11 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"slices"
 
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/yuba/yuba/internal/config"
 	"github.com/yuba/yuba/internal/fsutil"
-	"github.com/yuba/yuba/internal/module"
 	"github.com/yuba/yuba/internal/moves"
 )
 
@@ -114,8 +112,7 @@ func (m *mover) checkKept(before, after *stack, place func(string) string, keeps
 		c.compareStoredPaths(func(hcl.Range) bool { return true })
 	}
 	var diags hcl.Diagnostics
-	isMoved := func(read module.Read) bool { return place(read.Path) != read.Path }
-	if m.relocated && (before.Config.Dir != after.Config.Dir || slices.ContainsFunc(before.found(), isMoved)) {
+	if m.relocated && (before.Config.Dir != after.Config.Dir || before.readsMoved(place)) {
 		diags = m.checkReads(before, []*stack{after}, place)
 	}
 	if keepsLinks {

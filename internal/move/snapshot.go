@@ -111,6 +111,11 @@ func (all snapshot) findAll() {
 	_ = group.Wait()
 }
 
+// readsMoved reports whether any module or file that the stack's code names gets another place.
+func (s *stack) readsMoved(place func(string) string) bool {
+	return slices.ContainsFunc(s.found(), func(read module.Read) bool { return place(read.Path) != read.Path })
+}
+
 // valuesOf gives what a stack's files set its variables to.
 func valuesOf(stack *config.Stack, code module.StackCode) map[string]module.Assignment {
 	values := map[string]module.Assignment{}

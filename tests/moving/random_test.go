@@ -171,7 +171,7 @@ func TestRandomMovesChangeNothing(t *testing.T) {
 			sh.Run("git", "init", "-q")
 			sh.Run("yuba", "apply", "-auto-approve")
 			sh.Run("git", "add", "-A")
-			ids, written := identities(sh), comments(sh)
+			ids, written, report := identities(sh), comments(sh), filepath.Join(t.TempDir(), "apply.json")
 			// Some moves come on top of one that is not applied yet.
 			for step, made := 0, 0; made < 4; step++ {
 				args := g.move(sh, step)
@@ -187,7 +187,7 @@ func TestRandomMovesChangeNothing(t *testing.T) {
 				if made++; made%2 == 1 {
 					continue
 				}
-				if applied := sh.Try("yuba", "apply", "--non-interactive"); applied.Code != 0 || !nothingChanged.MatchString(applied.Stdout+applied.Stderr) {
+				if applied := sh.Try("yuba", "apply", "--non-interactive", "--report", report); applied.Code != 0 || changesIn(t, report) > 0 {
 					t.Fatalf("the apply changed something:\n%s%s\n%s", applied.Stdout, applied.Stderr, sh.Run("git", "grep", "-h", "", "--", "*.hcl", "*.tf", "*.tfvars", ":!*svc*"))
 				}
 			}
@@ -201,4 +201,12 @@ func TestRandomMovesChangeNothing(t *testing.T) {
 	}
 }
 
-var nothingChanged = regexp.MustCompile(`(?m)^Total +0 +0 +0\b`)
+func changesIn(t *testing.T, reportFile string) int {
+	var report struct {
+		Total *struct{ Add, Change, Destroy int }
+	}
+	if data, err := os.ReadFile(reportFile); err != nil || json.Unmarshal(data, &report) != nil || report.Total == nil {
+		t.Fatalf("the report has no total: %s, %v", data, err)
+	}
+	return report.Total.Add + report.Total.Change + report.Total.Destroy
+}
