@@ -148,18 +148,45 @@ spec:
         resource "terraform_data" "marked" { triggers_replace = base64encode("x=${var.password}") }
         # A provider that renders user_data drops the mark too.
         resource "terraform_data" "rendered" { triggers_replace = nonsensitive(sensitive(base64encode(strrev(var.password)))) }
+        output "rendered" { value = terraform_data.rendered.triggers_replace }
 `)
 	w.runIs("vm-1", v1alpha1.PhaseAwaitingApproval)
 	reversed := []byte(planted)
 	slices.Reverse(reversed)
 	marked, rendered := base64.StdEncoding.EncodeToString([]byte("x="+planted)), base64.StdEncoding.EncodeToString(reversed)
-	if visible := w.everything(1 << 30); strings.Contains(visible, marked) || strings.Contains(visible, rendered) {
-		t.Fatal("the view role can read the secret")
+	isHidden := func(when string) {
+		if visible := w.everything(1 << 30); strings.Contains(visible, marked) || strings.Contains(visible, rendered) {
+			t.Fatal("the view role can read the secret", when)
+		}
 	}
+	isHidden("of a plan")
 	shown := w.shell.Run("yuba", "logs", "--namespace", w.namespace, "--plan", "vm")
 	if contains(t, shown, rendered); strings.Contains(shown, marked) {
 		t.Error("a variable from a Secret is not sensitive")
 	}
 	w.shell.Run("kubectl", "create", "--namespace", w.namespace, "rolebinding", "view", "--clusterrole", "view", "--user", "viewer")
 	contains(t, w.shell.Try("kubectl", "get", "--namespace", w.namespace, "--as", "viewer", "plantext", "vm-1").Stderr, "forbidden")
+
+	w.approved("vm")
+	w.runIs("vm-1", v1alpha1.PhaseSucceeded)
+	contains(t, w.logs(w.namespace, 100), "Apply complete")
+	isHidden("after the apply")
+}
+
+func TestATokenOpensAnHTTPAddress(t *testing.T) {
+	w := newWorld(t)
+	w.newRepository().commit("-- main.tf --\nresource \"terraform_data\" \"this\" {}\n")
+	w.apply(fmt.Sprintf(`
+{apiVersion: v1, kind: Secret, metadata: {name: git}, stringData: {token: %q}}
+---
+apiVersion: yuba.dev/v1alpha1
+kind: Stack
+metadata: {name: plain}
+spec:
+  approval: Auto
+  source: {git: {url: SERVER/repo}}
+  gitCredentials: [{host: %q, https: {token: {name: git, key: token}}}]
+`, gitToken, hostAddress()))
+	w.settles("plain", v1alpha1.ReasonApplied, v1alpha1.ReasonSourceUnavailable, v1alpha1.ReasonRunFailed)
+	equal(t, "state", w.resourcesOf("plain"), "this")
 }

@@ -19,7 +19,9 @@ import (
 // must be approved ends at the review, and the next Job takes the rollout up from the saved plan.
 func (r *runner) roll(ctx context.Context, saved *plan.Plan) error {
 	r.worker = run.Worker{Engine: r.engine, Request: r.change(), Name: fsutil.Rel(r.root, r.dir), Policy: r.policy()}
-	r.worker.Request.Keep = saved == nil
+	// The view role reads logs, and an output may hold a secret in a form that nothing here knows.
+	r.applyLog.To = r.Log
+	r.worker.Request.Keep, r.worker.Request.Stdout = saved == nil, &r.applyLog
 	options := rollout.Options{Goal: rollout.ToApply, Saved: saved != nil, PlanFirst: true, Ask: saved == nil, Destroy: r.request.Destroy, MaxDestroy: -1}
 	progress, actions := rollout.Start(options, []rollout.Stack{{Dir: r.dir, Name: r.request.Stack, Saved: saved, Outdated: r.request.PlanAgain}})
 	advance := func(event rollout.Event) {
@@ -114,6 +116,7 @@ func (r *runner) carryOut(ctx context.Context, actions []rollout.Action) (event 
 				action = planning
 			}
 			_ = r.despiteDeadLock(ctx, func() error {
+				defer r.applyLog.End()
 				switch event = r.worker.Do(ctx, action); event := event.(type) {
 				case rollout.Planned:
 					return event.Err

@@ -25,6 +25,7 @@ import (
 	"github.com/yuba/yuba/internal/runner/gateway"
 	"github.com/yuba/yuba/internal/runner/protocol"
 	"github.com/yuba/yuba/internal/runner/remote"
+	"github.com/yuba/yuba/internal/tofu"
 )
 
 // Options say where a runner is.
@@ -56,6 +57,8 @@ type runner struct {
 	engine  *engine.Engine
 	worker  run.Worker
 	secrets *redact.Set
+	// applyLog takes the worker's standard output.
+	applyLog tofu.ApplyLog
 	// secretVariables are those whose values hold one of the secrets.
 	secretVariables []string
 	// stateWarning says how the state is not as the last apply left it.
