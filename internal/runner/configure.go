@@ -29,6 +29,13 @@ const (
 	variablesFile = "zzz_yuba.auto.tfvars.json"
 )
 
+// unknownFileError names a generate block whose file cannot be written yet.
+type unknownFileError struct{ setting string }
+
+func (e unknownFileError) Error() string {
+	return e.setting + " depends on an output that is known only after apply"
+}
+
 // configure writes the spec's variables and backend beside the code.
 func (r *runner) configure(ctx context.Context) error {
 	r.dir = fsutil.Real(r.dir)
@@ -53,6 +60,12 @@ func (r *runner) configure(ctx context.Context) error {
 	r.tofuDir = session.WorkDir
 	if err := session.Close(); err != nil {
 		return err
+	}
+	for _, unknown := range session.Config.Unknowns {
+		// Without that file, neither the code nor its backend can be told.
+		if strings.HasPrefix(unknown.Setting, "generate") && r.mayDefer() {
+			return unknownFileError{unknown.Setting}
+		}
 	}
 	if len(code.Files) == 0 {
 		// Planning an empty folder against a state would destroy everything in it.

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -60,12 +61,19 @@ func (r *runner) initialise(ctx context.Context) error {
 	}, r.checkCopied, r.hook(v1alpha1.AfterInit))
 }
 
+// mayDefer reports whether an output can be unknown because its stack is yet to be applied.
+func (r *runner) mayDefer() bool { return len(r.upstream) > 0 || r.request.Preview != nil }
+
 func (r *runner) planStep(ctx context.Context) error {
 	if err := inOrder(ctx, r.checkout, r.readUpstream, r.fetchRest); err != nil {
 		return err
 	}
 	err := r.initialise(ctx)
-	if deferred := engine.Deferral(r.dir, err); deferred != nil && (len(r.upstream) > 0 || r.request.Preview != nil) {
+	deferred := engine.Deferral(r.dir, err)
+	if unknown, waits := errors.AsType[unknownFileError](err); waits {
+		deferred = plan.Defer(r.dir, unknown.Error(), false)
+	}
+	if deferred != nil && r.mayDefer() {
 		_, err = r.review(ctx, rollout.Planned{Plan: deferred})
 		return err
 	} else if err != nil {
