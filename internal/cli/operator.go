@@ -130,7 +130,7 @@ func newOperatorRunCommand(a *app) *cobra.Command {
 	flags.StringVar(&options.RunnerImage, "runner-image", install.DefaultImage, "the image `REF` of the runners")
 	flags.StringVar(&options.TofuImage, "tofu-image", install.DefaultTofuImage, "the `REPOSITORY` whose tags podTemplate.tofuVersion picks")
 	flags.StringVar(&options.MirrorURL, "provider-mirror", "", "have Jobs take providers from the mirror at `URL`")
-	flags.StringVar(&options.WebhookURL, "webhook-file", "", "tell the webhook whose address is in `FILE` what needs a person")
+	flags.StringVar(&options.WebhookFile, "webhook-file", "", "tell the webhook whose address is in `FILE` what needs a person")
 	flags.StringVar(&options.PageURL, "page-url", "", "link to the web page at `URL`")
 	flags.StringVar(&options.LeaderNamespace, "leader-election-namespace", "", "elect one of several controllers, with a lease in the namespace `NAME`")
 	flags.StringVar(&options.MetricsAddress, "metrics-address", "0", "serve /metrics at `ADDRESS`, such as :8080")

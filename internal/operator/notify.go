@@ -38,7 +38,7 @@ type notifier[T client.Object] struct {
 }
 
 func watchNeeds(mgr manager.Manager, shared *cluster) error {
-	if shared.WebhookURL == "" {
+	if shared.WebhookFile == "" {
 		return nil
 	}
 	return errors.Join(
@@ -49,10 +49,7 @@ func watchNeeds(mgr manager.Manager, shared *cluster) error {
 
 func stackNeed(stack *v1alpha1.Stack) (manage.Item, string) {
 	item := manage.OfStack(stack)
-	switch {
-	case item.Need == manage.NeedApproval && stack.Status.Order != nil:
-		item.Need = "" // Its Project asks, once for all its Stacks.
-	case item.Need == manage.NeedApproval:
+	if item.Need == manage.NeedApproval {
 		return item, stack.Status.CurrentRun
 	}
 	return item, ""
@@ -87,7 +84,7 @@ func (n notifier[T]) due(object T) (manage.Item, string) {
 
 func (n notifier[T]) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	// The kubelet brings the file up to date when its Secret is made or changed.
-	address, err := os.ReadFile(n.WebhookURL)
+	address, err := os.ReadFile(n.WebhookFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return reconcile.Result{}, nil
 	} else if err != nil {

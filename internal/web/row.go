@@ -92,7 +92,7 @@ func itemRow(resource string, item manage.Item) *row {
 		Label: words(item.Reason), Message: item.Message, Revision: item.Revision, Since: item.Since, Suspended: item.Suspended,
 	}
 	switch {
-	case item.Need == manage.NeedApproval:
+	case item.Need == manage.NeedApproval, item.Need == "" && item.Reason == v1alpha1.ReasonAwaitingApproval:
 		r.State = waiting
 	case item.Need == manage.NeedDrift:
 		r.State, r.Label = drifted, "Drifted"

@@ -62,6 +62,9 @@ func OfStack(stack *v1alpha1.Stack) Item {
 	item := standing(KindStack, stack, conditions)
 	item.Project, item.Suspended, item.Revision = stack.Labels[v1alpha1.LabelProject], stack.Spec.Suspend, stack.Status.AppliedRevision
 	risk, drift := meta.FindStatusCondition(conditions, v1alpha1.ConditionStateAtRisk), meta.FindStatusCondition(conditions, v1alpha1.ConditionDrifted)
+	if item.Need == NeedApproval && stack.Status.Order != nil {
+		item.Need = "" // Its Project asks, once for all its Stacks.
+	}
 	correcting := item.Reason == v1alpha1.ReasonApplying || item.Reason == v1alpha1.ReasonPlanning
 	switch {
 	case risk != nil:
