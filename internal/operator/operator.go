@@ -54,8 +54,8 @@ type Options struct {
 	MetricsAddress, HealthAddress, ForgeWebhookAddress string
 	// MirrorURL is a network mirror of providers that runners install from, or empty.
 	MirrorURL string
-	// WebhookURL gets a message when something needs a person, and PageURL is where the web page is. Both may be empty.
-	WebhookURL, PageURL string
+	// WebhookFile holds the address that is told when something needs a person, and PageURL is where the web page is. Both may be empty.
+	WebhookFile, PageURL string
 	// Env is the environment in which git looks for new commits.
 	Env proc.Env
 	Log io.Writer
@@ -165,6 +165,8 @@ func slim(item any) (any, error) {
 func controllerOptions() controller.Options {
 	return controller.Options{
 		MaxConcurrentReconciles: workers,
-		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, time.Minute),
+		// With priorities, all that a restart finds would wait for as long as anything else keeps the workers busy.
+		UsePriorityQueue: new(false),
+		RateLimiter:      workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, time.Minute),
 	}
 }

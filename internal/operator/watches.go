@@ -149,9 +149,10 @@ func (c *stackController) readersOf(kind string) handler.EventHandler {
 	})
 }
 
-// neighbours are a Stack's dependents, and its dependencies, whose deletion may be waiting for it.
+// neighbours are a Stack's dependents, and those whose deletion may be waiting for it: its dependencies and the sources of its moves.
 func (c *stackController) neighbours(ctx context.Context, object client.Object) []reconcile.Request {
-	return append(c.readers(ctx, kindStack, object), named(object, decide.Dependencies(&object.(*v1alpha1.Stack).Spec)...)...)
+	stack := object.(*v1alpha1.Stack)
+	return append(c.readers(ctx, kindStack, object), named(object, append(decide.Dependencies(&stack.Spec), decide.FormerStacks(stack)...)...)...)
 }
 
 func (c *projectController) readersOf(kind string) handler.EventHandler {

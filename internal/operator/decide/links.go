@@ -61,6 +61,16 @@ func LinkedStacks(stack *v1alpha1.Stack) (names []string) {
 	return names
 }
 
+// FormerStacks names the Stacks that have left git, and from which one's moves take objects.
+func FormerStacks(stack *v1alpha1.Stack) (names []string) {
+	for _, link := range cmp.Or(LinksOf(stack), &Links{}).Former {
+		if link.Stack != "" {
+			names = append(names, link.Stack)
+		}
+	}
+	return names
+}
+
 // DefaultSuffix names the Secret of a Stack that chooses no backend.
 func DefaultSuffix(stack string) string { return Shorten(stack, 58) + "-yuba" }
 
