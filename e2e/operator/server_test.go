@@ -4,6 +4,7 @@ package operator
 
 import (
 	"archive/zip"
+	"bytes"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -116,24 +117,30 @@ func (s *server) serveState(w http.ResponseWriter, r *http.Request) {
 	})
 }
 
-// serveProvider serves one of the pinned providers as a network mirror, at /providers/.
-func (s *server) serveProvider(t *testing.T, name string) {
+// packProvider gives the version and the package of one of the pinned providers.
+func packProvider(t *testing.T, name string) (version string, packed []byte) {
 	testenv.Providers(t, name)
-	platform, path := runtime.GOOS+"_"+runtime.GOARCH, "/providers/registry.opentofu.org/hashicorp/"+name+"/"
-	programs, _ := filepath.Glob(filepath.Join(testenv.ToolsDir(), path, "*", platform, "terraform-provider-*"))
-	version := filepath.Base(filepath.Dir(filepath.Dir(programs[0])))
+	programs, _ := filepath.Glob(filepath.Join(testenv.ToolsDir(), "providers/registry.opentofu.org/hashicorp", name, "*", runtime.GOOS+"_"+runtime.GOARCH, "terraform-provider-*"))
 	program, err := os.ReadFile(programs[0])
 	must(t, err)
+	header := &zip.FileHeader{Name: filepath.Base(programs[0]), Method: zip.Store}
+	header.SetMode(0o755)
+	var content bytes.Buffer
+	archive := zip.NewWriter(&content)
+	entry, err := archive.CreateHeader(header)
+	must(t, err)
+	_, _ = entry.Write(program) // A buffer cannot fail.
+	must(t, archive.Close())
+	return filepath.Base(filepath.Dir(filepath.Dir(programs[0]))), content.Bytes()
+}
+
+// serveProvider serves one of the pinned providers as a network mirror, at /providers/.
+func (s *server) serveProvider(t *testing.T, name string) {
+	version, packed := packProvider(t, name)
+	platform, path := runtime.GOOS+"_"+runtime.GOARCH, "/providers/registry.opentofu.org/hashicorp/"+name+"/"
 	s.serveText(path+"index.json", fmt.Sprintf(`{"versions": {%q: {}}}`, version))
 	s.serveText(path+version+".json", fmt.Sprintf(`{"archives": {%q: {"url": "provider.zip"}}}`, platform))
-	s.mux.HandleFunc(path+"provider.zip", func(w http.ResponseWriter, _ *http.Request) {
-		header := &zip.FileHeader{Name: filepath.Base(programs[0]), Method: zip.Store}
-		header.SetMode(0o755)
-		archive := zip.NewWriter(w)
-		entry, _ := archive.CreateHeader(header)
-		_, _ = entry.Write(program)
-		archive.Close()
-	})
+	s.mux.HandleFunc(path+"provider.zip", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(packed) })
 }
 
 func (s *server) serveText(path, text string) {

@@ -314,7 +314,7 @@ data:
     exit 1
 `)
 	for name, template := range map[string]string{"plain": "{}", "mighty": "{serviceAccountName: mighty}"} {
-		w.apply(`{apiVersion: yuba.dev/v1alpha1, kind: Stack, metadata: {name: ` + name + `}, spec: {source: {inline: {main.tf: ""}}, podTemplate: ` + template + `,
+		w.apply(`{apiVersion: yuba.dev/v1alpha1, kind: Stack, metadata: {name: ` + name + `}, spec: {source: {inline: {main.tf: ""}}, history: {failed: 20}, podTemplate: ` + template + `,
   scripts: [{name: probe, when: BeforeInit, configMapKeyRef: {name: probe, key: probe}}]}}`)
 	}
 	contains(t, fmt.Sprint(w.runIs("plain-1", v1alpha1.PhaseFailed).Status.Conditions), "script probe (BeforeInit)", "own state: 403",

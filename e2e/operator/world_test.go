@@ -8,6 +8,7 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -34,7 +35,7 @@ import (
 const planted = "planted-s3cret"
 
 // patience is generous, because a busy machine is no failure.
-const patience = 10 * time.Minute
+var patience = flag.Duration("patience", 10*time.Minute, "how long to wait for any one thing")
 
 // world is one test's namespace, which enforces the restricted Pod Security level, and its servers.
 type world struct {
@@ -99,7 +100,7 @@ func (w *world) patchStack(name, patch string) {
 func (w *world) until(what string, done func() bool) {
 	w.Helper()
 	for start := time.Now(); !done(); time.Sleep(400 * time.Millisecond) {
-		if time.Since(start) > patience {
+		if time.Since(start) > *patience {
 			w.Fatalf("gave up waiting for %s", what)
 		}
 	}

@@ -32,6 +32,7 @@ func APIServer(t testing.TB) proc.Env {
 	t.Helper()
 	dir := t.TempDir()
 	shell := NewShell(t, dir)
+	shell.Env = shell.Env.With(proc.Env{"GOGC": "400", "GOMEMLIMIT": "4GiB"}) // Both servers allocate much, and keep little.
 	client, peer := net.JoinHostPort(FreeAddress(t)), net.JoinHostPort(FreeAddress(t))
 	Serve(t, shell.Command("etcd", "--data-dir", "etcd", "--unsafe-no-fsync", "--listen-peer-urls", "http://"+peer,
 		"--listen-client-urls", "http://"+client, "--advertise-client-urls", "http://"+client), Listening(client))

@@ -5,6 +5,8 @@ package simulated
 import (
 	"crypto/sha256"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -118,6 +120,10 @@ func (c *cluster) survivesKills() {
 	}
 	c.finishUnseen("kill-down-1-plan", func() {}, waits, func(report *protocol.Report) { report.Plan.Kind = v1alpha1.PlanProvisional })
 	c.changeIs("kill-change-1", v1alpha1.ChangeAwaitingApproval)
+	c.projectSays("kill", "Review it")
+	if listed := c.shell.Run("yuba", "status", "--json", "kill"); strings.Count(listed, `"Approval"`) != 1 {
+		c.Errorf("one Change must ask once:\n%s", listed)
+	}
 	restart(func() { c.says("ann", "the plan of kill-down-1-plan", "yuba", "approve", "kill", "-auto-approve") })
 	c.finishUnseen("kill-up-1-apply", func() {
 		if jobs := c.jobsOf("kill"); strings.Contains(jobs, "down-1-apply") {
@@ -279,6 +285,13 @@ func (c *cluster) previewsAPullRequest() {
 	c.finish("pull-up-1-plan")
 	c.finish("pull-down-1-plan")
 	c.projectSays("pull", "applied at "+commit(1)[:12])
+	// The forge is down, so the only pull request is the one made here.
+	forge := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }))
+	defer forge.Close()
+	c.setSecret("forge", "{token: for-the-forge}")
+	c.kubectl("patch", "project", "pull", "--type", "merge", "--patch", fmt.Sprintf(`{"spec": {"pullRequests":
+{"forge": "Gitea", "url": %q, "repository": "a/b", "tokenSecretRef": {"name": "forge", "key": "token"}, "podTemplate": {}}}}`, forge.URL))
+	defer c.kubectl("patch", "project", "pull", "--type", "merge", "--patch", `{"spec": {"pullRequests": null}}`)
 	c.apply(fmt.Sprintf(`{apiVersion: yuba.dev/v1alpha1, kind: Change, metadata: {name: pr}, spec: {project: pull, revision: %q, pullRequest: {number: 7, base: %q}}}`, commit(2), commit(1)))
 	c.endSearch("pr-find", append(upAndDown(true, false), protocol.FoundStack{Path: "new", Affected: true}))
 	stacks := map[string]protocol.Request{}

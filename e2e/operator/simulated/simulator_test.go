@@ -6,6 +6,7 @@ package simulated
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"io"
 	"net"
@@ -34,7 +35,7 @@ import (
 	"github.com/yuba/yuba/internal/testenv"
 )
 
-const patience = 80 * time.Minute
+var patience = flag.Duration("patience", 5*time.Minute, "how long a test waits for any one thing")
 
 type cluster struct {
 	testing.TB
@@ -104,7 +105,7 @@ func (c *cluster) writes() float64 {
 func (c *cluster) until(what string, done func() bool) {
 	c.Helper()
 	for start := time.Now(); !done(); time.Sleep(200 * time.Millisecond) {
-		if _, isTest := c.TB.(*testing.T); time.Since(start) > patience || isTest && time.Since(start) > patience/16 {
+		if _, isTest := c.TB.(*testing.T); isTest && time.Since(start) > *patience {
 			c.Fatalf("gave up waiting for %s", what)
 		}
 	}
