@@ -121,6 +121,10 @@ func testChange(w *world, p people) {
 	b.shows("#plan-prod-blog", "Provisional", "platform", "must be replaced")
 	b.shows("#facts", "Passed by 3 plans")
 	p.bob.await(`document.querySelector('.node.waiting[data-id="blog"]')`)
+	approval := "action=approve&digest=" + evaluate[string](b, `document.querySelector("[name=digest]").value`)
+	if got := p.bob.fetch("/changes/platform/prod-change-3", approval); got.Status != http.StatusForbidden {
+		w.Errorf("a viewer's approval gives %+v", got)
+	}
 
 	b.tabTo("#accept")
 	b.do(chromedp.KeyEvent(" "))

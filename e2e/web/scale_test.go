@@ -20,7 +20,7 @@ import (
 // BenchmarkOverview opens the overview of 2,000 Stacks in 20 namespaces, as someone with a role binding in each.
 // No controller runs: the benchmark writes the statuses, and changes ten a second while it measures.
 func BenchmarkOverview(b *testing.B) {
-	const stacks, namespaces, samples = 2000, 20, 9
+	const stacks, namespaces, samples = 2000, 20, 7
 	w := newWorld(b)
 	w.install()
 	namespaceOf := func(i int) string { return fmt.Sprint("team-", i%namespaces) }

@@ -117,8 +117,8 @@ func (b tab) stays() func() {
 }
 
 type answer struct {
-	Status int
-	Text   string
+	Status     int
+	Text, Type string
 }
 
 // fetch asks from within the page, with its cookies. A form makes it a POST.

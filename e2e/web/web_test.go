@@ -47,7 +47,7 @@ func TestWeb(t *testing.T) {
 		run  func(*world, people)
 	}{
 		{"overview", testOverview}, {"other namespaces", testOtherNamespaces}, {"stale page", testStalePage}, {"planted text", testPlantedText},
-		{"phone", testPhone}, {"stack", testStack}, {"change", testChange},
+		{"phone", testPhone}, {"stack", testStack}, {"change", testChange}, {"every page", testEveryPage},
 		{"loopback", func(w *world, p people) { testLoopback(w, p.bob, loopback) }}, {"restart", testRestart},
 		{"sessions", func(w *world, _ people) { testSessions(w, team) }},
 	} {
@@ -70,6 +70,10 @@ func (w *world) applyWithStatus(manifests string) {
 func (w *world) setReason(namespace, stack, reason string) {
 	w.kubectl("patch", "stack", stack, "--namespace", namespace, "--subresource", "status", "--type", "json", "--patch",
 		`[{"op": "replace", "path": "/status/conditions/0/reason", "value": "`+reason+`"}]`)
+}
+
+func (w *world) setChangeStatus(status string) {
+	w.kubectl("patch", "change", "store-change-2", "--namespace", "shop", "--subresource", "status", "--type", "merge", "--patch", `{"status": `+status+`}`)
 }
 
 // lists waits until the names in a section are just these.
@@ -109,6 +113,16 @@ func testOverview(w *world, p people) {
 	stayed()
 	b.leave(".centre .button")
 	b.shows("h1", "store-search")
+
+	// A Stack whose plan waits for its turn needs nobody.
+	b.open("/stacks/shop/store-database")
+	b.shows("h1", "Awaiting approval")
+	w.setChangeStatus(`{"phase": "Applying"}`)
+	b.shows("h1", "Planned")
+	b.open("/?namespace=shop")
+	b.lists("#needs", "store", "store-search", "store-cache", "store-legacy")
+	w.setChangeStatus(`{"phase": "AwaitingApproval"}`)
+	b.lists("#needs", "store-change-2", "store-search", "store-cache", "store-legacy")
 }
 
 func testOtherNamespaces(w *world, p people) {
@@ -151,12 +165,9 @@ func testStalePage(w *world, p people) {
 		must(w, err)
 		return change.Spec.Approvals
 	}
-	setStatus := func(status string) {
-		w.kubectl("patch", "change", "store-change-2", "--namespace", "shop", "--subresource", "status", "--type", "merge", "--patch", `{"status": `+status+`}`)
-	}
 	b := p.alice
 	b.open(path)
-	setStatus(`{"digest": "sha256:second"}`)
+	w.setChangeStatus(`{"digest": "sha256:second"}`)
 	b.shows("#notice", "Another plan has taken the place")
 	b.picture("stale")
 	b.await(`document.querySelector("[value=approve]").disabled && document.querySelector("[name=digest]").value === "sha256:first"`)
@@ -165,14 +176,14 @@ func testStalePage(w *world, p people) {
 	}
 
 	b.leave("#notice a")
-	setStatus(`{"phase": "Superseded"}`)
+	w.setChangeStatus(`{"phase": "Superseded"}`)
 	b.shows("#superseded", "out of date")
 	b.lacks("#decision")
 	if got := b.fetch(path, "action=approve&digest=sha256:second"); got.Status != http.StatusConflict || approvals() != nil {
 		w.Errorf("a superseded plan gives %+v, and has the approvals %v", got, approvals())
 	}
 
-	setStatus(`{"phase": "AwaitingApproval"}`)
+	w.setChangeStatus(`{"phase": "AwaitingApproval"}`)
 	b.await(`document.querySelector("#decision")?.checkValidity() === false`)
 	b.click("#accept")
 	b.leave("[value=approve]")
@@ -213,6 +224,34 @@ func testPlantedText(_ *world, p people) {
 	}
 	p.alice.shows("#policy", "the cache is open to the world")
 	p.alice.shows("#facts", "#7", "Open the cache")
+}
+
+// testEveryPage follows all links from the overview, once real plans have had the planted secret and markup.
+func testEveryPage(w *world, p people) {
+	for who, b := range map[string]tab{"alice": p.alice, "bob": p.bob} {
+		b.open("/")
+		pages := evaluate[map[string]answer](b, `(async () => {
+			const pages = {}, paths = new Set(["/"]);
+			for (const path of paths) {
+				const response = await fetch(path);
+				pages[path] = {Status: response.status, Text: await response.text(), Type: response.headers.get("Content-Type")};
+				for (const [, link] of pages[path].Text.matchAll(/href="(\/(?:projects|stacks|changes|runs)\/[^"#?]*)/g)) paths.add(link);
+			}
+			return pages;
+		})()`)
+		for path, page := range pages {
+			hasMarkup := strings.HasPrefix(page.Type, "text/html") && strings.Contains(page.Text, "<img id=planted")
+			if page.Status != http.StatusOK || strings.Contains(page.Text, planted) || hasMarkup || who == "bob" && strings.Contains(page.Text, "payroll") {
+				w.Errorf("%s gives %s %+v", path, who, page)
+			}
+		}
+		for _, path := range []string{"/changes/platform/prod-change-3", "/stacks/platform/mail", "/runs/platform/mail-1/log", "/changes/shop/store-pull-7"} {
+			if _, reached := pages[path]; !reached {
+				w.Errorf("no link leads %s to %s", who, path)
+			}
+		}
+		w.Logf("%s has %d pages", who, len(pages))
+	}
 }
 
 func testPhone(w *world, p people) {

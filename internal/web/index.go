@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -174,7 +175,7 @@ func (x *index) watchNamespace(namespace, _ string) func(context.Context) {
 }
 
 // watchObject is for a page that costs the cluster several requests, and so must not follow a busy namespace.
-// Where no watch covers the object, it waits for a while instead.
+// It follows the object, and the Change that it waits with. Where no watch covers them, it waits for a while instead.
 func (x *index) watchObject(resource string) watcher {
 	return func(namespace, name string) func(context.Context) {
 		x.mu.Lock()
@@ -182,12 +183,27 @@ func (x *index) watchObject(resource string) watcher {
 		for _, s := range x.sources {
 			if s.resource == resource && (s.namespace == "" || s.namespace == namespace) && s.trouble() == "" {
 				link := linkTo(resource, namespace, name)
-				before := s.rows[link]
-				return func(ctx context.Context) { x.await(ctx, func() bool { return s.rows[link] != before }) }
+				before := x.withChange(link)
+				return func(ctx context.Context) { x.await(ctx, func() bool { return x.withChange(link) != before }) }
 			}
 		}
 		return func(ctx context.Context) { sleep(ctx, idlePause) }
 	}
+}
+
+// withChange finds an object's row, and that of the Change that it waits with. It needs the lock.
+func (x *index) withChange(link string) [2]*row {
+	find := func(link string) (found *row) {
+		for _, s := range x.sources {
+			found = cmp.Or(found, s.rows[link])
+		}
+		return found
+	}
+	r := find(link)
+	if r == nil || r.waitsWith() == "" {
+		return [2]*row{r}
+	}
+	return [2]*row{r, find(linkTo(changes, r.Namespace, r.waitsWith()))}
 }
 
 // visibleTo returns the wanted rows that a person may list, by urgency, and what may be wrong with that list.
@@ -217,6 +233,7 @@ func (x *index) visibleTo(ctx context.Context, p *person, wanted func(*row) bool
 	}
 	slices.Sort(warnings)
 	rows = slices.DeleteFunc(rows, func(r *row) bool { return !allowed[r.right()] })
+	withinChanges(rows)
 	slices.SortFunc(rows, byUrgency)
 	return rows, slices.Compact(warnings), nil
 }

@@ -26,11 +26,11 @@ type projectCard struct {
 }
 
 func (s *server) overview(ctx context.Context, v visit) (page, error) {
-	rows, warnings, err := s.index.visibleTo(ctx, v.person, func(r *row) bool { return r.Resource != changes || r.State == waiting })
+	rows, warnings, err := s.index.visibleTo(ctx, v.person, func(*row) bool { return true })
 	if err != nil {
 		return page{}, err
 	}
-	o := newOverview(v, rows)
+	o := newOverview(v, only(rows, func(r *row) bool { return r.Resource != changes || r.State == waiting }))
 	o.Warnings = warnings
 	title := "Overview"
 	if o.Needs.Total > 0 {

@@ -210,7 +210,7 @@ func runPage(ctx context.Context, v visit) (page, error) {
 		return page{}, err
 	}
 	spec := run.Spec
-	r := &review{row: runRow(run), Parent: spec.Stack, Change: spec.Change, Decisions: spec.Decisions, Required: int(spec.RequiredApprovals)}
+	r := &review{row: v.withinChange(ctx, runRow(run)), Parent: spec.Stack, Change: spec.Change, Decisions: spec.Decisions, Required: int(spec.RequiredApprovals)}
 	r.Open, r.Log = r.State == waiting && spec.Change == "" && spec.ApprovedDigest == "", v.logOf(ctx, r.row)
 	if plan := run.Status.Plan; plan != nil {
 		r.Digest, r.Summary = plan.Digest, plan.Summary
@@ -221,7 +221,9 @@ func runPage(ctx context.Context, v visit) (page, error) {
 		r.Plans = []*stackPlan{{ChangeStack: stack, Namespace: v.namespace}}
 	}
 	shown, err := r.finish(ctx, v, append(r.trail(), link{spec.Stack, linkTo(stacks, v.namespace, spec.Stack)}))
-	shown.poll = underWay(r.row)
+	if shown.poll = underWay(r.row); spec.Change != "" {
+		shown.Digest = "" // Nothing is decided here, and a provisional plan is rightly followed by another.
+	}
 	return shown, err
 }
 

@@ -42,7 +42,7 @@ type row struct {
 	// Path is a Stack's folder, and needs are the Stacks that it waits for.
 	Path  string
 	needs []string
-	// change is the Change with which a Stack or Project waits.
+	// change is the Change with which a Project, Stack or Run waits.
 	change  string
 	created time.Time
 }
@@ -171,6 +171,39 @@ func runRow(run *v1alpha1.Run) *row {
 		r.Message = run.Status.Plan.Summary
 	}
 	return r
+}
+
+// waitsWith names the Change that decides on a Stack's or Run's plan, while that plan waits.
+func (r *row) waitsWith() string {
+	if r.State != waiting || r.Resource == projects {
+		return ""
+	}
+	return r.change
+}
+
+// within corrects a row by the Change that it waits with, which is nil if unknown. A Stack says that it awaits approval
+// from its own plan to its own apply, but nobody is wanted while its Change plans or applies the others.
+func (r *row) within(change *row) *row {
+	if change == nil || change.State == waiting {
+		return r
+	}
+	planned := *r
+	planned.State, planned.Label = pending, "Planned"
+	planned.Message = fmt.Sprintf("It is part of Change %s: %s", change.Name, strings.ToLower(change.Label))
+	return &planned
+}
+
+// withinChanges corrects rows by the Changes among them.
+func withinChanges(rows []*row) {
+	found := map[[2]string]*row{}
+	for _, r := range rows {
+		if r.Resource == changes {
+			found[[2]string{r.Namespace, r.Name}] = r
+		}
+	}
+	for i, r := range rows {
+		rows[i] = r.within(found[[2]string{r.Namespace, r.waitsWith()}])
+	}
 }
 
 // trail is the way from the overview to a row's page.

@@ -42,7 +42,7 @@ func stackPage(ctx context.Context, v visit) (page, error) {
 		return page{}, err
 	}
 	shown := stackView{Stack: stack}
-	if shown.controls, err = v.controls(ctx, stackRow(stack)); err != nil {
+	if shown.controls, err = v.controls(ctx, v.withinChange(ctx, stackRow(stack))); err != nil {
 		return page{}, err
 	}
 	shown.Needs = shown.needs
@@ -69,6 +69,16 @@ func stackPage(ctx context.Context, v visit) (page, error) {
 	return page{template: "stack", poll: poll, Title: stack.Name, Trail: shown.trail(), Data: shown}, nil
 }
 
+// withinChange leaves a row as it is for someone who may not read its Change.
+func (v visit) withinChange(ctx context.Context, r *row) *row {
+	if name := r.waitsWith(); name != "" {
+		if change, err := v.yuba.Changes(v.namespace).Get(ctx, name, metav1.GetOptions{}); err == nil {
+			return r.within(changeRow(change))
+		}
+	}
+	return r
+}
+
 func underWay(run *row) bool { return run.State == running || run.State == pending }
 
 func (v visit) history(ctx context.Context, stack *v1alpha1.Stack) (rows []*row, err error) {
@@ -79,7 +89,7 @@ func (v visit) history(ctx context.Context, stack *v1alpha1.Stack) (rows []*row,
 		return nil, err
 	}
 	for i := range list.Items {
-		rows = append(rows, rowOf(&list.Items[i]))
+		rows = append(rows, v.withinChange(ctx, rowOf(&list.Items[i])))
 	}
 	slices.SortFunc(rows, newestFirst)
 	return rows, nil

@@ -150,6 +150,26 @@ func TestStatesOfAStack(t *testing.T) {
 	}
 }
 
+func TestAStackWaitsOnlyWhileItsChangeDoes(t *testing.T) {
+	for phase, want := range map[v1alpha1.ChangePhase]string{
+		v1alpha1.ChangePlanning: "", v1alpha1.ChangeAwaitingApproval: "/changes/shop/c", v1alpha1.ChangeApplying: "", "hidden": "/stacks/shop/db",
+	} {
+		stack := &row{Resource: stacks, Namespace: "shop", Name: "db", State: waiting, change: "c"}
+		rows := []*row{stack, {Resource: changes, Namespace: "other", Name: "c", State: running}}
+		if phase != "hidden" {
+			rows = append(rows, rowOf(&v1alpha1.ProjectChange{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "c"}, Status: v1alpha1.ChangeStatus{Phase: phase}}))
+		}
+		withinChanges(rows)
+		got := ""
+		for _, r := range needingPerson(rows) {
+			got += r.Link()
+		}
+		if got != want || stack.State != waiting {
+			t.Errorf("when the Change is %s, %q needs a person, and the shared row is %s", phase, got, stack.State)
+		}
+	}
+}
+
 func TestCommitsLinkOnlyToForges(t *testing.T) {
 	for repository, want := range map[string]string{
 		"https://token@github.com/acme/live.git": "https://github.com/acme/live/commit/abc",
