@@ -5,6 +5,9 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // LabelPullRequest is the number of the pull request whose head a Change plans.
 const LabelPullRequest = "yuba.dev/pull-request"
 
+// AnnotationMergedFrom is the address of the pull request whose merge made a Change's commit.
+const AnnotationMergedFrom = "yuba.dev/merged-from"
+
 // AnnotationPoll makes a Project ask its forge at once whenever its value changes. A webhook sets it.
 const AnnotationPoll = "yuba.dev/poll"
 

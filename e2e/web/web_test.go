@@ -167,6 +167,7 @@ func testStalePage(w *world, p people) {
 	}
 	b := p.alice
 	b.open(path)
+	b.shows(`#merged a[href="https://git.example.com/store/pulls/6"]`, "#6")
 	w.setChangeStatus(`{"digest": "sha256:second"}`)
 	b.shows("#notice", "Another plan has taken the place")
 	b.picture("stale")

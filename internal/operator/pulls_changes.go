@@ -65,6 +65,12 @@ func (p projectChanges) Beyond(ctx context.Context, later, reviewed *v1alpha1.Pr
 	return paths, nil
 }
 
+func (p projectChanges) Link(ctx context.Context, change *v1alpha1.ProjectChange, address string) error {
+	linked := change.DeepCopy()
+	metav1.SetMetaDataAnnotation(&linked.ObjectMeta, v1alpha1.AnnotationMergedFrom, address)
+	return client.IgnoreNotFound(p.api.Patch(ctx, linked, client.MergeFrom(change)))
+}
+
 // Approve names the digest that was judged, so it counts for no other plan.
 func (p projectChanges) Approve(ctx context.Context, change *v1alpha1.ProjectChange, users []string) error {
 	var approvals []v1alpha1.Decision

@@ -3,6 +3,7 @@ package web
 import (
 	"cmp"
 	"context"
+	"path"
 	"slices"
 	"strings"
 
@@ -18,6 +19,8 @@ type review struct {
 	*row
 	Pull                        *v1alpha1.ChangePullRequest
 	Digest, Summary, CommitLink string
+	// MergedFrom is the address of the pull request that made the commit.
+	MergedFrom string
 	// Parent is the Stack of a Run, and Change the Change with which that Run is decided.
 	Parent, Change string
 	Removed        []string
@@ -155,10 +158,15 @@ func (r *review) LeftOut() (total int) {
 	return total
 }
 
-// PullLink is empty unless it leads to a web page.
-func (r *review) PullLink() string {
-	if strings.HasPrefix(r.Pull.URL, "https://") || strings.HasPrefix(r.Pull.URL, "http://") {
-		return r.Pull.URL
+func (r *review) PullLink() string { return webLink(r.Pull.URL) }
+
+// MergedNumber ends a pull request's address on every forge.
+func (r *review) MergedNumber() string { return path.Base(r.MergedFrom) }
+
+// webLink is empty unless an address leads to a web page.
+func webLink(address string) string {
+	if strings.HasPrefix(address, "https://") || strings.HasPrefix(address, "http://") {
+		return address
 	}
 	return ""
 }
@@ -173,7 +181,7 @@ func changePage(ctx context.Context, v visit) (page, error) {
 		row: changeRow(change), Pull: spec.PullRequest, Digest: status.Digest, Summary: status.Summary, Removed: status.Removed,
 		Decisions: spec.Decisions, ForgeApprovals: status.ForgeApprovals, Required: int(spec.RequiredApprovals),
 	}
-	r.Open = r.State == waiting
+	r.Open, r.MergedFrom = r.State == waiting, webLink(change.Annotations[v1alpha1.AnnotationMergedFrom])
 	// The Project only adds to the page, and may be gone or hidden from this person.
 	root := ""
 	if project, err := v.yuba.Projects(v.namespace).Get(ctx, spec.Project, metav1.GetOptions{}); err == nil {

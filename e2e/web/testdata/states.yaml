@@ -62,7 +62,7 @@ status:
 ---
 apiVersion: yuba.dev/v1alpha1
 kind: Change
-metadata: {namespace: shop, name: store-change-2}
+metadata: {namespace: shop, name: store-change-2, annotations: {yuba.dev/merged-from: "https://git.example.com/store/pulls/6"}}
 spec: {project: store, revision: 4f2a9c1e7b3d5a60c8e1f2a3b4c5d6e7f8091a2b, requiredApprovals: 2}
 status:
   phase: AwaitingApproval

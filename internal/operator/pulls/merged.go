@@ -24,7 +24,7 @@ func (p *pass) noteMerge(ctx context.Context, pull forge.PullRequest, r *record)
 		return err
 	}
 	if r.Reviews, err = p.reviews(ctx, pull, r); err == nil {
-		r.Merged = pull.Merged
+		r.Merged, r.URL = pull.Merged, pull.URL
 	}
 	return err
 }
@@ -46,6 +46,11 @@ func (p *pass) serveMerged(ctx context.Context, number int64, r *record) error {
 	case change == nil:
 		return nil
 	default:
+		if change.Spec.Revision == r.Merged && change.Annotations[v1alpha1.AnnotationMergedFrom] == "" && r.URL != "" {
+			if err := p.Cluster.Link(ctx, change, r.URL); err != nil {
+				return err
+			}
+		}
 		if err := p.judge(ctx, change, r); err != nil {
 			return err
 		}

@@ -33,6 +33,8 @@ type Cluster interface {
 	Beyond(ctx context.Context, later, reviewed *v1alpha1.ProjectChange) ([]string, error)
 	// Approve records the approvals of people on the forge.
 	Approve(ctx context.Context, change *v1alpha1.ProjectChange, users []string) error
+	// Link notes the address of the pull request that a Change was merged from.
+	Link(ctx context.Context, change *v1alpha1.ProjectChange, address string) error
 }
 
 // Memory is what must outlast the controller. Losing it costs the reviews that would have counted, and the results of merges.
@@ -63,6 +65,8 @@ type record struct {
 	// Merged is the merge's commit, and Since the number of the branch's first Change that has it.
 	Merged string `json:",omitempty"`
 	Since  int64  `json:",omitempty"`
+	// URL is the merged pull request's address.
+	URL string `json:",omitempty"`
 	// Reviews stood at the merge. Judged is the last Change that they were held against, and Verdict what came of it.
 	Reviews []review  `json:",omitempty"`
 	Judged  types.UID `json:",omitempty"`

@@ -2,6 +2,7 @@ package pulls
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -56,6 +57,9 @@ func fromPushToApply(w *world) {
 	w.restart()
 	w.poll()
 	w.says(number, "The review of `"+strings.ToLower(w.project.Spec.PullRequests.Forge)+":reviewer` counts")
+	if address := change.Annotations[v1alpha1.AnnotationMergedFrom]; !strings.HasSuffix(address, fmt.Sprint("/", number)) {
+		w.Errorf("the Change says that it was merged from %q", address)
+	}
 	change.Status.Phase = v1alpha1.ChangeSucceeded
 	w.poll()
 	w.has(number, 0, second, forge.Success)

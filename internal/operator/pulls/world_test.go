@@ -121,6 +121,11 @@ func (w *world) Approve(_ context.Context, change *v1alpha1.ProjectChange, users
 	return nil
 }
 
+func (w *world) Link(_ context.Context, change *v1alpha1.ProjectChange, address string) error {
+	w.changes[w.named(change.Name)].Annotations = map[string]string{v1alpha1.AnnotationMergedFrom: address}
+	return nil
+}
+
 func (w *world) previews(number int64) []*v1alpha1.ProjectChange {
 	return slices.DeleteFunc(slices.Clone(w.changes), func(change *v1alpha1.ProjectChange) bool {
 		return change.Spec.PullRequest == nil || change.Spec.PullRequest.Number != number
