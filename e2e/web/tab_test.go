@@ -86,11 +86,11 @@ func (b tab) click(selector string) {
 	b.do(chromedp.Click(chromedp.CSS(selector)))
 }
 
-// leave clicks what loads a page, and waits for that page.
+// leave clicks what loads a page, and waits for that page. It uses no mouse, since an update may move the target from under it.
 func (b tab) leave(selector string) {
 	b.Helper()
-	evaluate[bool](b, `window.left = true`)
-	b.click(selector)
+	b.await(`document.querySelector(%q)?.checkVisibility()`, selector)
+	evaluate[bool](b, `setTimeout(() => document.querySelector(%q).click()), window.left = true`, selector)
 	b.await(`!window.left`)
 }
 
