@@ -158,6 +158,9 @@ func (r *review) LeftOut() (total int) {
 	return total
 }
 
+// SummaryTold reports whether the message has the counts already.
+func (r *review) SummaryTold() bool { return strings.Contains(r.Message, r.Summary) }
+
 func (r *review) PullLink() string { return webLink(r.Pull.URL) }
 
 // MergedNumber ends a pull request's address on every forge.
