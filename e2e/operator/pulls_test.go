@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -47,7 +46,7 @@ func (w forgeWorld) comment(number int64, text string) (note forgetest.Note) {
 		}
 		return strings.Contains(note.Text, text)
 	})
-	if strings.Contains(note.Text, planted) {
+	if strings.Contains(strings.ToLower(note.Text), planted) {
 		w.Errorf("a secret has leaked:\n%s", note.Text)
 	}
 	return note
@@ -64,6 +63,16 @@ func (w forgeWorld) previews(number int64) []v1alpha1.ProjectChange {
 	return list.Items
 }
 
+// leaksNothing is for while a pull request's pods and their logs are still there.
+func (w forgeWorld) leaksNothing(token string) {
+	w.Helper()
+	for line := range strings.Lines(w.everything(1 << 30)) {
+		if strings.Contains(line, token) || strings.Contains(strings.ToLower(line), planted) {
+			w.Errorf("a secret has leaked: %.2000s", line)
+		}
+	}
+}
+
 func networkNamed(name string) string {
 	return "-- live/network/terragrunt.hcl --\ninputs = { name = \"" + name + "\" }\n"
 }
@@ -78,6 +87,8 @@ variable "name" {}
 variable "password" {}
 resource "terraform_data" "this" { input = var.name }
 resource "terraform_data" "login" { input = var.password }
+resource "terraform_data" "derived" { input = upper(var.password) }
+resource "terraform_data" "dns" {}
 output "id" { value = terraform_data.this.output }
 -- live/app/terragrunt.hcl --
 dependency "network" { config_path = "../network" }
@@ -106,10 +117,12 @@ spec:
   pullRequests: {forge: Gitea, tokenSecretRef: {name: forge, key: token}, reviewApproves: true}
 `, token, planted, location.URL, location.Repository, hostAddress()))
 	project := w.projectIsAt("shop", first)
-	states := func() []string {
-		return []string{w.secret("tfstate-default-shop-network-yuba")["tfstate"], w.secret("tfstate-default-shop-app-yuba")["tfstate"]}
+	// Any write of a state, and any lock, changes a version.
+	states := func() string {
+		return w.shell.Run("kubectl", "get", "--namespace", w.namespace, "--selector", "tfstate=true", "--output", "custom-columns=:metadata.name,:metadata.resourceVersion", "secrets,leases")
 	}
 	before := states()
+	contains(t, before, "\ntfstate-default-shop-app-yuba", "lock-tfstate-default-shop-network-yuba")
 
 	head := w.push("acme", "work", networkNamed("two"))
 	number := w.site.OpenFrom(forgetest.Author, "work", "main")
@@ -117,7 +130,8 @@ spec:
 	contains(t, note.Text, head[:12], "- In `live/app`:\n  - replace `terraform_data.server`", "provisional", "var.password (withheld)", "| passed |")
 	w.statusIs(head, forge.Success)
 
-	// The second push adds a stack, whose hook tells what the code of a pull request is given.
+	// The second push moves a resource, and adds a stack whose hook tells what the code of a pull request is given.
+	w.repo.Run("yuba", "move", "live/network:terraform_data.dns", "live/app")
 	head = w.push("acme", "work", networkNamed("three")+strings.NewReplacer("SERVER", w.url, "TOKEN", token[:20]+"["+token[20:21]+"]").Replace(`-- live/new/main.tf --
 resource "terraform_data" "fresh" {
   for_each = toset(["@reviewer <img src=x>"])
@@ -140,19 +154,25 @@ curl -sf SERVER/mark/$given
 	if t.Log(edited.Text); edited.ID != note.ID || !strings.Contains(edited.Text, head[:12]) {
 		t.Fatalf("comment %d, not %d", edited.ID, note.ID)
 	}
+	contains(t, edited.Text, "terraform_data.dns moves here from live/network:terraform_data.dns", "terraform_data.derived")
 	if page := w.site.Rendered(edited.Text); !strings.Contains(page, "&lt;h1&gt;planted") || strings.Contains(page, "<h1") || strings.Contains(page, "<img") || w.site.Mentioned(forgetest.Reviewer) {
 		t.Errorf("the branch's text has not stayed text:\n%s", page)
 	}
 	equal(t, "what the code was given", slices.Compact(w.marks()), "nothing")
-	if !slices.Equal(states(), before) || w.exists("shop-new", &v1alpha1.Stack{}) || w.exists("tfstate-default-shop-new-yuba", &corev1.Secret{}) {
-		t.Fatal("something was applied before the merge")
+	if after := states(); after != before || w.exists("shop-new", &v1alpha1.Stack{}) {
+		t.Fatalf("something was applied or locked before the merge: %s became %s", before, after)
 	}
+
+	w.leaksNothing(token)
 
 	// The Change destroys, so only the review lets it through.
 	w.site.Review(forgetest.Reviewer, number, true)
 	merged := w.site.Merge(number)
-	contains(t, w.comment(number, "Merged, and applied").Text, merged[:12], "The review of `gitea:reviewer` counts")
-	contains(t, string(w.gunzip(states()[1])), "three")
+	result := w.comment(number, "Merged, and applied").Text
+	t.Log(result)
+	contains(t, result, merged[:12], "The review of `gitea:reviewer` counts")
+	contains(t, string(w.gunzip(w.secret("tfstate-default-shop-app-yuba")["tfstate"])), "three")
+	equal(t, "the resources of app", w.resourcesOf("shop-app"), "dns", "server")
 	equal(t, "what the same hook finds after the merge", slices.Compact(w.marks()), "nothing", "secrets")
 	w.until("the pull request's Changes to go", func() bool { return len(w.previews(number)) == 0 })
 
@@ -176,7 +196,11 @@ curl -sf SERVER/mark/$given
 	w.statusIs(head, forge.Pending)
 	w.site.Say(forgetest.Reviewer, number, "/yuba plan "+head)
 	w.statusIs(head, forge.Failure)
-	contains(t, w.site.Notes(forgetest.Bot, number)[0].Text, "A policy denies the plan", "| denied |")
+	denial := w.site.Notes(forgetest.Bot, number)[0].Text
+	t.Log(denial)
+	contains(t, denial, "A policy denies the plan", "| denied |")
+
+	w.leaksNothing(token)
 
 	w.site.Close(number)
 	w.until("all that the pull requests had to go", func() bool {
@@ -187,7 +211,4 @@ curl -sf SERVER/mark/$given
 		project = &v1alpha1.Project{}
 		return w.exists("shop", project) && meta.FindStatusCondition(project.Status.Conditions, v1alpha1.ConditionPullRequestsReady) == nil
 	})
-	if strings.Contains(w.everything(1<<30), token) {
-		t.Error("the forge's token has leaked")
-	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/yuba/yuba/api/v1alpha1"
@@ -29,6 +30,8 @@ func (r *runner) command(name string, args ...string) engine.Request {
 	}
 	if preview := r.request.Preview; preview != nil && (name == "init" || name == "apply") {
 		request.Args, request.Withheld = append(request.Args, "-lock=false"), preview.Withheld
+		// The state holds what was computed from them, which no list of secrets would find.
+		request.SecretVariables = slices.Clone(preview.Withheld)
 	}
 	return request
 }
@@ -39,7 +42,7 @@ func (r *runner) change() engine.Request {
 	if r.request.Destroy {
 		request.Command = "destroy"
 	}
-	request.NoMocks, request.PlanFile, request.SecretVariables = !r.request.Destroy, r.planFile(), r.secretVariables
+	request.NoMocks, request.PlanFile, request.SecretVariables = !r.request.Destroy, r.planFile(), append(request.SecretVariables, r.secretVariables...)
 	return request
 }
 
@@ -156,6 +159,9 @@ func (r *runner) keepPlan(p *plan.Plan, summary *v1alpha1.Plan) {
 		}
 	}
 	r.say("Plan: %s", summary.Summary)
+	if preview := r.request.Preview; preview != nil && len(preview.Withheld) > 0 {
+		return // A key in an address may be a secret that only the controller can hide.
+	}
 	for _, change := range summary.Changes {
 		fmt.Fprintf(r.Log, "  %s (%s)\n", change.Address, strings.Join(change.Actions, ", "))
 	}
