@@ -9,6 +9,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -83,7 +84,14 @@ func (c *previewController) Reconcile(ctx context.Context, request reconcile.Req
 	} else if before.Phase == "" {
 		setChangePhase(p.change, v1alpha1.ChangePlanning, v1alpha1.ReasonQueued, "Waiting for the plans of other pull requests to end")
 	}
-	return p.next.result(cmp.Or(err, p.saveChange(ctx, p.change, before)))
+	failure := p.saveChange(ctx, p.change, before)
+	if apierrors.IsInvalid(failure) || apierrors.IsRequestEntityTooLargeError(failure) {
+		// The pull request's code can write any report, and must not keep its slot by one that cannot be stored.
+		p.change.Status = *before.DeepCopy()
+		setChangePhase(p.change, v1alpha1.ChangeFailed, v1alpha1.ReasonRunFailed, "What the Jobs reported does not fit a Change")
+		failure = p.saveChange(ctx, p.change, before)
+	}
+	return p.next.result(cmp.Or(err, failure))
 }
 
 func (p *previewPass) findJob() string { return decide.Shorten(p.name, 42) + "-find" }
@@ -171,6 +179,9 @@ func (p *previewPass) compose(ctx context.Context) (map[string]*v1alpha1.Stack, 
 	if status := &p.change.Status; status.Stacks == nil {
 		var candidates []decide.Candidate
 		for _, seen := range found.Stacks {
+			if stacks[seen.Path] == nil {
+				return nil, stalled(v1alpha1.ReasonDiscoveryFailed, "The search reported %q, which is not a stack's folder", seen.Path)
+			}
 			// A stack that was never applied has outputs only in its plan.
 			inputs := v1alpha1.InputsStatus{Pending: seen.Affected || stacks[seen.Path].Status.State == nil, Held: seen.Problem}
 			candidates = append(candidates, decide.Candidate{Stack: stacks[seen.Path], Inputs: inputs, ReadsOutside: seen.ReadsOutside})
@@ -263,12 +274,15 @@ func (p *previewPass) job(ctx context.Context, name, stack string, prepare func(
 
 // cleanUp takes back all that the Jobs were given. Those that are over stay for their logs, as long as the Change does.
 func (p *previewPass) cleanUp(ctx context.Context) error {
-	var reports corev1.SecretList
-	if err := p.api.List(ctx, &reports, client.InNamespace(p.namespace), client.MatchingLabels{v1alpha1.LabelChange: p.name, labelOwnerUID: string(p.change.UID)}); err != nil {
+	var secrets corev1.SecretList
+	if err := p.api.List(ctx, &secrets, client.InNamespace(p.namespace), client.MatchingLabels{v1alpha1.LabelChange: p.name, labelOwnerUID: string(p.change.UID)}); err != nil {
 		return err
 	}
-	for _, report := range reports.Items {
-		if job := report.Labels[labelJob]; report.Name == protocol.ReportName(job) {
+	stopped := map[string]bool{}
+	for _, secret := range secrets.Items {
+		// A Job's code can take the labels off its report, but not off its request.
+		if job := secret.Labels[labelJob]; !stopped[job] && (secret.Name == protocol.ReportName(job) || secret.Name == requestName(job)) {
+			stopped[job] = true
 			if err := p.stop(ctx, job, p.change.UID); err != nil {
 				return err
 			}

@@ -84,7 +84,9 @@ func (g onGitHub) jobEnding(suffix string) (job *batchv1.Job) {
 	g.until("a Job that ends in "+suffix, func() bool {
 		var list batchv1.JobList
 		must(g, g.api.List(g.Context(), &list))
-		i := slices.IndexFunc(list.Items, func(job batchv1.Job) bool { return strings.HasSuffix(job.Name, suffix) })
+		i := slices.IndexFunc(list.Items, func(job batchv1.Job) bool {
+			return strings.HasSuffix(job.Name, suffix) && strings.Contains(job.Name, "-pr-") && job.Status.Succeeded == 0
+		})
 		if i >= 0 {
 			job = &list.Items[i]
 		}
@@ -174,16 +176,34 @@ spec:
 
 	find := g.jobEnding("-find")
 	g.isConfined(find)
-	found := []protocol.FoundStack{{Path: "app", Affected: true}, {Path: "greedy", Affected: true, SecretSuffix: "others"}}
+	found := []protocol.FoundStack{
+		{Path: "app", Affected: true, Linked: []string{"db", "greedy"}, Departures: []protocol.Departure{{Key: "a", From: "old"}, {Key: "b", From: "gone", SecretSuffix: "others"}}},
+		{Path: "greedy", Affected: true, SecretSuffix: "others"},
+		{Path: "db", Reads: []string{"greedy"}},
+	}
 	must(t, g.endJob(t.Context(), find, protocol.Report{Pod: "pod", Finished: true, Stacks: found}))
 	plan := g.jobEnding("-plan")
 	request := g.isConfined(plan)
 	if variables := request.Inputs.Variables; len(variables) != 2 || string(variables["replaced"].JSON) != `"for-plans"` || !slices.Equal(request.Preview.Withheld, []string{"from_env", "hidden"}) {
 		t.Errorf("it gets %v, and not %v", variables, request.Preview.Withheld)
 	}
+	if linked := request.Linked; linked.Writable || len(linked.Present) != 1 || len(linked.Former) != 1 || strings.Contains(fmt.Sprint(linked.All()), "others") {
+		t.Errorf("its moves reach %+v", linked)
+	}
+	// The code of a Job may write its report, labels and all.
+	g.shell.Run("kubectl", "label", "secret", protocol.ReportName(plan.Name), v1alpha1.LabelChange+"-")
 	must(t, g.endJob(t.Context(), plan, protocol.Report{Pod: "pod", Finished: true, Plan: &v1alpha1.Plan{Digest: "sha256:0"}}))
 	g.commentSays("tfstate-default-others holds a state that no Stack of this Project has")
 	g.until("the status to fail", func() bool { return g.site.Status(head, "yuba/default/prod") == forge.Failure })
+
+	g.until("the Job's rights to go", func() bool { return g.shell.Run("kubectl", "get", "--output", "name", "roles,leases") == "" })
+
+	// A report that cannot be stored ends the Change.
+	g.site.Say(forgetest.Author, 1, "/yuba plan "+head)
+	g.hook("prod", "shared", http.StatusAccepted)
+	must(t, g.endJob(t.Context(), g.jobEnding("-find"), protocol.Report{Pod: "pod", Finished: true, Stacks: []protocol.FoundStack{{Path: "app", Affected: true}}}))
+	must(t, g.endJob(t.Context(), g.jobEnding("-plan"), protocol.Report{Pod: "pod", Finished: true, Plan: &v1alpha1.Plan{Kind: "@reviewer"}}))
+	g.commentSays("does not fit a Change")
 
 	g.configure(`{"podTemplate": {"envFrom": [{"secretRef": {"name": "copy"}}]}}`)
 	g.commentSays("would hand the forge's token or key")
