@@ -33,6 +33,9 @@ func (s scope) beyondReviewed(ctx context.Context, later, reviewed *v1alpha1.Pro
 }
 
 func (s scope) beyondPlan(ctx context.Context, later, reviewed *v1alpha1.Plan) ([]string, error) {
+	if later.FollowsMoves && !reviewed.FollowsMoves {
+		return []string{"its state follows moves that were not reviewed"}, nil
+	}
 	var values [2]tofu.Plan
 	for i, plan := range []*v1alpha1.Plan{later, reviewed} {
 		planned, err := s.readPlanned(ctx, plan.TextName)
