@@ -57,9 +57,9 @@ type PullRequest struct {
 	Number     int64
 	URL, Title string
 	Author     User
-	// Head is a commit of the branch From, and Into is the branch that it is to be merged into.
-	Head, From, Into string
-	// Fork says that From is in another repository, or in one that is gone.
+	// Head is a commit, and Into the branch that it is to be merged into.
+	Head, Into string
+	// Fork says that the head's branch is in another repository, or in one that is gone.
 	Fork bool
 	Open bool
 	// Merged is the commit that the merge left on Into, and empty without a merge.

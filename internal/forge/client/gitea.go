@@ -53,7 +53,7 @@ func giteaPull(pull *gitea.PullRequest) forge.PullRequest {
 	head, base := value(pull.Head), value(pull.Base)
 	converted := forge.PullRequest{
 		Number: pull.Index, URL: pull.HTMLURL, Title: pull.Title, Author: giteaUser(pull.Poster),
-		Head: head.Sha, From: head.Name, Into: base.Ref, Fork: head.RepoID != base.RepoID,
+		Head: head.Sha, Into: base.Ref, Fork: head.RepoID != base.RepoID,
 		Open: pull.State == gitea.StateOpen, Updated: value(pull.Updated),
 	}
 	if pull.HasMerged {

@@ -56,7 +56,7 @@ func gitHubUser(user *github.User) forge.User {
 func gitHubPull(pull *github.PullRequest) (forge.PullRequest, bool) {
 	converted := forge.PullRequest{
 		Number: int64(pull.GetNumber()), URL: pull.GetHTMLURL(), Title: pull.GetTitle(), Author: gitHubUser(pull.User),
-		Head: pull.GetHead().GetSHA(), From: pull.GetHead().GetRef(), Into: pull.GetBase().GetRef(),
+		Head: pull.GetHead().GetSHA(), Into: pull.GetBase().GetRef(),
 		Fork: pull.GetHead().GetRepo() == nil || pull.GetHead().GetRepo().GetID() != pull.GetBase().GetRepo().GetID(),
 		Open: pull.GetState() == "open", Updated: pull.GetUpdatedAt().Time,
 	}

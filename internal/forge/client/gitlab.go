@@ -37,7 +37,7 @@ func gitLabUser(user *gitlab.BasicUser) forge.User {
 func gitLabPull(request *gitlab.BasicMergeRequest) (forge.PullRequest, bool) {
 	converted := forge.PullRequest{
 		Number: request.IID, URL: request.WebURL, Title: request.Title, Author: gitLabUser(request.Author),
-		Head: request.SHA, From: request.SourceBranch, Into: request.TargetBranch, Fork: request.SourceProjectID != request.TargetProjectID,
+		Head: request.SHA, Into: request.TargetBranch, Fork: request.SourceProjectID != request.TargetProjectID,
 		// One is locked while it is being merged.
 		Open: request.State == "opened" || request.State == "locked", Updated: value(request.UpdatedAt),
 	}

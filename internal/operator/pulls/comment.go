@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"html"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -50,7 +51,7 @@ func (n notice) text(read func(name string) (*v1alpha1.PlanText, error)) (string
 	out.WriteString(table(stacks, min(listRoom, (textLimit-out.Len())/2)))
 	var shown []int
 	for i, stack := range stacks {
-		if stack.Phase != v1alpha1.StackNoChanges || stack.Plan != nil && stack.Plan.Cause+stack.Plan.Warning != "" {
+		if !unchanged(stack) || stack.Plan != nil && stack.Plan.Cause+stack.Plan.Warning != "" {
 			shown = append(shown, i)
 		}
 	}
@@ -130,10 +131,10 @@ func (n notice) mergedOpening() string {
 	return text
 }
 
-// problem is why the Change as a whole failed.
+// problem is why the Change as a whole failed. A stack's own failure is in its details, after the destroys.
 func (n notice) problem() string {
 	outcome := meta.FindStatusCondition(n.change.Status.Conditions, v1alpha1.ConditionSucceeded)
-	if n.change.Status.Phase != v1alpha1.ChangeFailed || outcome == nil {
+	if n.change.Status.Phase != v1alpha1.ChangeFailed || outcome == nil || slices.ContainsFunc(n.change.Status.Stacks, failed) {
 		return ""
 	}
 	return "\n\n" + markdown.Block(outcome.Message, 3000)
@@ -151,10 +152,17 @@ func (n notice) removedSection() string {
 }
 
 func outcome(stack v1alpha1.ChangeStack) string {
-	text := map[v1alpha1.StackPhase]string{v1alpha1.StackNoChanges: "no changes", v1alpha1.StackPlanned: "changes"}[stack.Phase]
-	text = cmp.Or(text, strings.ToLower(string(stack.Phase)))
-	if stack.Plan != nil && stack.Plan.Kind != "" && stack.Phase != v1alpha1.StackApplied {
-		text += ", " + strings.ToLower(string(stack.Plan.Kind))
+	text, kind := strings.ToLower(string(stack.Phase)), cmp.Or(stack.Plan, &v1alpha1.Plan{}).Kind
+	switch {
+	case unchanged(stack):
+		text = "no changes"
+	case stack.Phase == v1alpha1.StackPlanned && kind == v1alpha1.PlanDeferred:
+		return "deferred"
+	case stack.Phase == v1alpha1.StackPlanned:
+		text = "changes"
+	}
+	if kind != "" && stack.Phase != v1alpha1.StackApplied && stack.Phase != v1alpha1.StackNoChanges {
+		text += ", " + strings.ToLower(string(kind))
 	}
 	return text
 }
@@ -165,7 +173,11 @@ func table(stacks []v1alpha1.ChangeStack, room int) string {
 		plan := cmp.Or(stack.Plan, &v1alpha1.Plan{})
 		// Forges differ on what a backslash does to a bar in a cell's code.
 		path := markdown.Code(strings.ReplaceAll(start(stack.Path, 300), "|", "¦"))
-		rows = append(rows, fmt.Sprintf("| %s | %s | %d | %d | %d | %s |\n", path, outcome(stack), plan.Add, plan.Change, plan.Destroy, strings.ToLower(string(plan.Policy))))
+		counts := fmt.Sprintf("%d | %d | %d", plan.Add, plan.Change, plan.Destroy)
+		if stack.Plan == nil || plan.Kind == v1alpha1.PlanDeferred {
+			counts = "? | ? | ?" // Zeros would promise that nothing is destroyed.
+		}
+		rows = append(rows, fmt.Sprintf("| %s | %s | %s | %s |\n", path, outcome(stack), counts, strings.ToLower(string(plan.Policy))))
 	}
 	if rows == nil {
 		return ""
@@ -175,7 +187,11 @@ func table(stacks []v1alpha1.ChangeStack, room int) string {
 
 func details(stack v1alpha1.ChangeStack, text *v1alpha1.PlanText, room int) string {
 	const tail = "</details>\n\n"
-	out := fmt.Sprintf("<details><summary><code>%s</code>: %s</summary>\n\n", html.EscapeString(markdown.OneLine(start(stack.Path, 300))), outcome(stack))
+	tag := "<details>"
+	if failed(stack) {
+		tag = "<details open>"
+	}
+	out := fmt.Sprintf("%s<summary><code>%s</code>: %s</summary>\n\n", tag, html.EscapeString(markdown.OneLine(start(stack.Path, 300))), outcome(stack))
 	plan := cmp.Or(stack.Plan, &v1alpha1.Plan{})
 	if plan.Cause != "" {
 		out += "This plan is " + strings.ToLower(string(plan.Kind)) + ": " + markdown.Code(start(plan.Cause, 500)) + "\n\n"

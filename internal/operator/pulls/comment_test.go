@@ -101,6 +101,27 @@ func TestALargePlanIsShortenedButKeepsEveryDestroy(t *testing.T) {
 	}
 }
 
+func TestEachStackSaysHowItsPlanEnded(t *testing.T) {
+	planned := func(path string, plan v1alpha1.Plan) v1alpha1.ChangeStack {
+		return v1alpha1.ChangeStack{Path: path, Phase: v1alpha1.StackPlanned, Plan: &plan}
+	}
+	text := render(t, v1alpha1.ChangeStatus{
+		Phase: v1alpha1.ChangeFailed, Conditions: []metav1.Condition{{Type: v1alpha1.ConditionSucceeded, Message: "broken: The reason"}},
+		Stacks: []v1alpha1.ChangeStack{
+			planned("same", v1alpha1.Plan{}),
+			planned("later", v1alpha1.Plan{Kind: v1alpha1.PlanDeferred, Cause: "it waits"}),
+			planned("db", v1alpha1.Plan{HasChanges: true, Add: 1, Destroy: 1, Kind: v1alpha1.PlanProvisional, Policy: v1alpha1.PolicyPassed}),
+			{Path: "quiet", Phase: v1alpha1.StackUnaffected},
+			{Path: "broken", Phase: v1alpha1.StackFailed, Message: "The reason"},
+		},
+	}, nil)
+	want := "| `broken` | failed | ? | ? | ? |  |\n| `db` | changes, provisional | 1 | 0 | 1 | passed |\n| `later` | deferred | ? | ? | ? |  |\n| `same` | no changes | 0 | 0 | 0 |  |\n" +
+		"\n<details open><summary><code>broken</code>"
+	if !strings.Contains(text, want) || strings.Index(text, "The reason") < strings.Index(text, "#### Destroys") || strings.Count(text, "<details") != 3 {
+		t.Errorf("got:\n%s", text)
+	}
+}
+
 func TestOneLongListOfDestroysShortensNoOther(t *testing.T) {
 	many := stackDestroys{path: "dns"}
 	for i := range 5000 {

@@ -57,16 +57,26 @@ func (n notice) concerns() bool {
 	return n.change.Status.Phase == v1alpha1.ChangeFailed || len(n.stacks()) > 0 || len(n.change.Status.Removed) > 0
 }
 
-// stacks are those to show: what destroys first, then what failed, then the rest in the order of their apply.
+func failed(stack v1alpha1.ChangeStack) bool {
+	return stack.Phase == v1alpha1.StackFailed || stack.Phase == v1alpha1.StackDenied
+}
+
+// unchanged goes by the plan too, since one that is not applied stays Planned even if it is empty.
+func unchanged(stack v1alpha1.ChangeStack) bool {
+	return stack.Phase == v1alpha1.StackNoChanges ||
+		stack.Phase == v1alpha1.StackPlanned && stack.Plan != nil && !stack.Plan.HasChanges && stack.Plan.Kind != v1alpha1.PlanDeferred
+}
+
+// stacks are those to show: what failed, then what destroys, then the rest in the order of their apply.
 func (n notice) stacks() []v1alpha1.ChangeStack {
 	stacks := slices.DeleteFunc(slices.Clone(n.change.Status.Stacks), func(stack v1alpha1.ChangeStack) bool { return stack.Phase == v1alpha1.StackUnaffected })
 	rank := func(stack v1alpha1.ChangeStack) int {
 		switch {
-		case stack.Plan != nil && stack.Plan.Destroy+stack.Plan.Forget > 0:
+		case failed(stack):
 			return 0
-		case stack.Phase == v1alpha1.StackFailed || stack.Phase == v1alpha1.StackDenied:
+		case stack.Plan != nil && stack.Plan.Destroy+stack.Plan.Forget > 0:
 			return 1
-		case stack.Phase != v1alpha1.StackNoChanges:
+		case !unchanged(stack):
 			return 2
 		}
 		return 3

@@ -113,13 +113,23 @@ func (p *pass) tell(ctx context.Context, pull forge.PullRequest, r *record, n no
 		return err
 	}
 	status := n.status()
-	if id := digest(pull.Head, status); id != r.Status {
+	if id := digest(pull.Head, status); id != r.Status && (r.Allowed || !p.allowedElsewhere(pull.Head)) {
 		if err := p.Forge.SetStatus(ctx, pull, status); err != nil {
 			return err
 		}
 		r.Status = id
 	}
 	return p.forgetUnreviewed(ctx, pull, r)
+}
+
+// allowedElsewhere keeps a stranger from undoing a commit's status, by a pull request of the same commit from a fork.
+func (p *pass) allowedElsewhere(commit string) bool {
+	for _, r := range p.Memory.Pulls {
+		if r.Allowed && r.Head == commit {
+			return true
+		}
+	}
+	return false
 }
 
 // post brings the comment up to date. It adds one only for a notice that is worth it.

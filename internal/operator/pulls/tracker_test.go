@@ -133,6 +133,17 @@ func TestWhoIsPlannedAtOnce(t *testing.T) {
 	}
 }
 
+func TestAForkOfTheSameCommitLeavesItsStatus(t *testing.T) {
+	w, site := onGitHub(t)
+	number, head := w.Open(author, false, "main")
+	w.plan(number, "db.one")
+	copied, _ := w.Open(forgetest.Stranger, true, "main")
+	site.Reset(copied, head)
+	w.poll()
+	w.says(copied, "it comes from a fork")
+	w.has(copied, 0, head, forge.Success)
+}
+
 func TestAPullRequestThatAffectsNothingGetsOnlyAStatus(t *testing.T) {
 	w, _ := onGitHub(t)
 	number, head := w.Open(author, false, "main")
