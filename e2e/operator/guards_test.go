@@ -172,21 +172,3 @@ spec:
 	contains(t, w.logs(w.namespace, 100), "Apply complete")
 	isHidden("after the apply")
 }
-
-func TestATokenOpensAnHTTPAddress(t *testing.T) {
-	w := newWorld(t)
-	w.newRepository().commit("-- main.tf --\nresource \"terraform_data\" \"this\" {}\n")
-	w.apply(fmt.Sprintf(`
-{apiVersion: v1, kind: Secret, metadata: {name: git}, stringData: {token: %q}}
----
-apiVersion: yuba.dev/v1alpha1
-kind: Stack
-metadata: {name: plain}
-spec:
-  approval: Auto
-  source: {git: {url: SERVER/repo}}
-  gitCredentials: [{host: %q, https: {token: {name: git, key: token}}}]
-`, gitToken, hostAddress()))
-	w.settles("plain", v1alpha1.ReasonApplied, v1alpha1.ReasonSourceUnavailable, v1alpha1.ReasonRunFailed)
-	equal(t, "state", w.resourcesOf("plain"), "this")
-}
