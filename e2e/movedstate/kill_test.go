@@ -119,7 +119,7 @@ func TestRandomMovesSurviveAKillAtEveryStep(t *testing.T) {
 				}
 				maps.DeleteFunc(now, func(object string, _ int) bool { return objects[object] == 0 }) // A new stack may have taken a path.
 				if !maps.Equal(objects, now) || unexpected != 0 {
-					t.Fatalf("after a kill at step %d of %v, an object is lost, doubled or replaced", kill, last.Moves)
+					t.Fatalf("after a kill at step %d of %v, an object is lost, doubled or replaced:\n%s\n%v", kill, last.Moves, steps, statesIn(t, states))
 				}
 				if outcome.Code == 0 {
 					sh.Run("yuba", "plan", "-detailed-exitcode")

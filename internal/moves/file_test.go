@@ -101,3 +101,16 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func FuzzRecordIn(f *testing.F) {
+	f.Add("id;yuba-moves-1;left,0a1b2c,module.a,live%2Fdb%3Amodule.b,,,17;copied,3d4e5f,,live%2Fapp,n1.n2,digest,0")
+	f.Fuzz(func(t *testing.T, lineage string) {
+		record, err := RecordIn(lineage)
+		if err != nil {
+			return
+		}
+		if again, err := RecordIn(record.String()); err != nil || again.String() != record.String() {
+			t.Errorf("%q was written as %q, and read as %q, %v", lineage, record, again, err)
+		}
+	})
+}

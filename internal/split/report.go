@@ -100,9 +100,15 @@ func (s *Splitter) PrintProof(w io.Writer, proof *Proof) {
 	s.printRemarks(w, proof.Code)
 	if proof.Holds() {
 		fmt.Fprintf(w, "\nProven: %s, each with exactly one owner. Plans, module inputs, providers, lifecycles and encryption are as before.\n", Count(proof.Objects, "resource"))
-	} else {
-		fmt.Fprintln(w, "\nNot proven. Change the code so that it does not depend on where it is, or leave those stacks out with --only.")
+		return
 	}
+	remedy := "Do as each finding says"
+	for _, f := range proof.Findings {
+		if f.Verdict == Different {
+			remedy = "Change the code so that it does not depend on where it is"
+		}
+	}
+	fmt.Fprintf(w, "\nNot proven. %s, or leave those stacks out with --only.\n", remedy)
 }
 
 // PrintStatus says how far the split has come. It reads no state.

@@ -78,7 +78,8 @@ func (w LocalWrites) repair(record string) error {
 	if err != nil && !os.IsNotExist(err) {
 		return err
 	}
-	if err == nil && !json.Valid(now) && !bytes.Equal(now, prior.Content) {
+	// The file may be gone too: a tofu that made it by locking removes it on unlocking, if it is empty by then.
+	if fsutil.IsDir(filepath.Dir(path)) && !json.Valid(now) && !bytes.Equal(now, prior.Content) {
 		if err := overwrite(path, prior.Content); err != nil {
 			return fmt.Errorf("%s was cut short, and cannot be put back: %w. Free some space, and run the command again", prior.Path, err)
 		}
@@ -89,7 +90,7 @@ func (w LocalWrites) repair(record string) error {
 
 // overwrite writes in place, since tofu's lock is on the file and not on its name.
 func overwrite(path string, content []byte) error {
-	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
 	}
