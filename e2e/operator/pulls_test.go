@@ -166,6 +166,7 @@ curl -sf SERVER/mark/$given
 	w.leaksNothing(token)
 
 	// The Change destroys, so only the review lets it through.
+	w.site.AwaitHead(number, head)
 	w.site.Review(forgetest.Reviewer, number, true)
 	merged := w.site.Merge(number)
 	result := w.comment(number, "Merged, and applied").Text
@@ -191,14 +192,21 @@ curl -sf SERVER/mark/$given
 
 	// Allowing one commit allows no other.
 	w.repo.Run("git", "reset", "--quiet", "--hard", first)
-	head = w.push(forgetest.Reader, "idea", "-- live/app/more.tf --\nresource \"terraform_data\" \"forbidden\" {}\n")
+	head = w.push(forgetest.Reader, "idea", `-- live/app/more.tf --
+resource "terraform_data" "forbidden" {}
+-- live/keyed/terragrunt.hcl --
+-- live/keyed/main.tf --
+variable "password" {}
+resource "terraform_data" "each" { for_each = toset([var.password]) }
+`)
 	w.comment(number, "Commit `"+head[:12]+"` is not planned")
+	w.site.AwaitHead(number, head)
 	w.statusIs(head, forge.Pending)
 	w.site.Say(forgetest.Reviewer, number, "/yuba plan "+head)
 	w.statusIs(head, forge.Failure)
 	denial := w.site.Notes(forgetest.Bot, number)[0].Text
 	t.Log(denial)
-	contains(t, denial, "A policy denies the plan", "| denied |")
+	contains(t, denial, "A policy denies the plan", "| denied |", "| `live/keyed` | deferred |")
 
 	w.leaksNothing(token)
 

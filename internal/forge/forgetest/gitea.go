@@ -133,6 +133,12 @@ func (s *GiteaSite) pull(number int64) (pull giteaPull) {
 func (s *GiteaSite) Push(number int64) string {
 	from := s.pull(number).Head
 	head := s.commit(from.Repo.FullName, from.Ref, "")
+	s.AwaitHead(number, head)
+	return head
+}
+
+// AwaitHead waits until Gitea has taken a push into the pull request, and so into this repository.
+func (s *GiteaSite) AwaitHead(number int64, head string) {
 	s.eventually(func() error {
 		var refs []struct{ Object struct{ SHA string } }
 		if s.Do("root", "GET", fmt.Sprintf("/git/refs/pull/%d/", number), nil, &refs); refs[0].Object.SHA != head {
@@ -140,7 +146,6 @@ func (s *GiteaSite) Push(number int64) string {
 		}
 		return nil
 	})
-	return head
 }
 
 func (s *GiteaSite) Say(user string, number int64, text string) {
