@@ -206,7 +206,7 @@ resource "terraform_data" "each" { for_each = toset([var.password]) }
 	w.statusIs(head, forge.Failure)
 	denial := w.site.Notes(forgetest.Bot, number)[0].Text
 	t.Log(denial)
-	contains(t, denial, "A policy denies the plan", "| denied |", "| `live/keyed` | deferred |")
+	contains(t, denial, "A policy denies the plan", "| denied |", "| `live/keyed` | deferred |", "a for_each depends on var.password (withheld)")
 
 	w.leaksNothing(token)
 

@@ -33,7 +33,7 @@ func (e *Engine) Plan(ctx context.Context, req Request) (*plan.Plan, error) {
 	if !waits {
 		wait, waits = e.waitForReads(req, err)
 	}
-	if !waits || len(deps.planned)+len(deps.deferred) == 0 && !wait.explained {
+	if !waits || len(deps.planned)+len(deps.deferred)+len(req.Withheld) == 0 && !wait.explained {
 		return made, err
 	}
 	// A made-up backend would be initialised, and then be in the real one's way.
