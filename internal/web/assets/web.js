@@ -127,7 +127,8 @@ async function follow() {
     if (document.hidden) await pause(signal, 60000);
     try {
       const version = failures || document.hidden ? "none" : main.dataset.version ?? "none";
-      const response = await fetch(location.href, { headers: { "Yuba-Shown": version }, signal: AbortSignal.any([signal, AbortSignal.timeout(90000)]) });
+      // Through its cache, a browser would make other requests for this address, a second tab's too, wait for this held one.
+      const response = await fetch(location.href, { cache: "no-store", headers: { "Yuba-Shown": version }, signal: AbortSignal.any([signal, AbortSignal.timeout(90000)]) });
       if (response.status === 401) return freeze("Your session has ended, so this page is no longer updated.", "Sign in again");
       if (response.status !== 204) {
         const page = new DOMParser().parseFromString(await response.text(), "text/html");
