@@ -5,6 +5,8 @@ package web
 import (
 	"flag"
 	"fmt"
+	"io"
+	"log"
 	"net"
 	"net/http"
 	"net/http/httputil"
@@ -65,7 +67,7 @@ func TestDemo(t *testing.T) {
 	if hasPods() {
 		address = forward(t, address)
 	}
-	fmt.Printf("\nA Change waits for you at %s/\nCtrl-C stops the demo, and removes all of it.\n", address)
+	fmt.Printf("\nA Change waits for you at %s/\nThe Stack backups fails on purpose.\nCtrl-C stops the demo, and removes all of it.\n", address)
 	<-ctx.Done()
 }
 
@@ -88,6 +90,8 @@ func forward(t *testing.T, address string) string {
 	must(t, err)
 	page, err := url.Parse(address)
 	must(t, err)
-	go func() { _ = http.Serve(listener, httputil.NewSingleHostReverseProxy(page)) }()
+	proxy := httputil.NewSingleHostReverseProxy(page)
+	proxy.ErrorLog = log.New(io.Discard, "", 0) // Leaving a page cuts its held request short.
+	go func() { _ = http.Serve(listener, proxy) }()
 	return "http://" + listener.Addr().String()
 }

@@ -51,6 +51,9 @@ func (s *server) project(ctx context.Context, v visit) (page, error) {
 	members, history := only(rows, func(r *row) bool { return r.Resource == stacks }), only(rows, func(r *row) bool { return r.Resource == changes })
 	slices.SortFunc(history, newestFirst)
 	shown.Warnings, shown.Tallies, shown.Waiting = warnings, tallies(members), only(history, func(r *row) bool { return r.State == waiting })
+	if shown.State == waiting && len(shown.Waiting) > 0 {
+		shown.Message = "" // The Change is offered with a button, and not with a command.
+	}
 	if pulls := meta.FindStatusCondition(project.Status.Conditions, v1alpha1.ConditionPullRequestsReady); pulls != nil && pulls.Status == metav1.ConditionFalse {
 		shown.Warnings = append(shown.Warnings, "Pull requests: "+pulls.Message)
 	}
