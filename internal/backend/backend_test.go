@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/zclconf/go-cty/cty"
+
 	"github.com/yuba/yuba/internal/module"
 	"github.com/yuba/yuba/internal/proc"
 	"github.com/yuba/yuba/internal/testenv"
@@ -169,4 +171,15 @@ func FuzzCanonicalURL(f *testing.F) {
 			t.Errorf("%q and %q differ", plain, spelled)
 		}
 	})
+}
+
+func TestInitOverridesTheCode(t *testing.T) {
+	written := Backend{}.With("s3", map[string]cty.Value{"bucket": cty.StringVal("b"), "key": cty.StringVal("placeholder")})
+	record := &tofu.Backend{Type: "s3", Config: map[string]any{"bucket": "b", "key": "real"}}
+	if got := written.Initialised(record).Identity(t.TempDir(), nil); !strings.HasSuffix(got, "b\x00real") {
+		t.Errorf("after init it is %q", got)
+	}
+	if got := written.Completed(record).Identity(t.TempDir(), nil); !strings.HasSuffix(got, "b\x00placeholder") {
+		t.Errorf("before init it is %q", got)
+	}
 }

@@ -51,6 +51,15 @@ func (b Backend) Completed(record *tofu.Backend) Backend {
 	return b.With(b.Kind, given)
 }
 
+// Initialised is Completed for after a successful init, whose record then also holds what -backend-config has overridden.
+func (b Backend) Initialised(record *tofu.Backend) Backend {
+	if !b.Declared || record == nil || record.Type != b.Kind || b.Matches(record) {
+		return b.Completed(record)
+	}
+	b.Settings, b.incomplete = nil, false
+	return b.With(b.Kind, b.Recorded(record))
+}
+
 // IsKnown reports whether all settings are.
 func (b Backend) IsKnown() bool {
 	return !b.incomplete && cty.ObjectVal(b.Settings).IsWhollyKnown() && cty.ObjectVal(b.blocks).IsWhollyKnown()

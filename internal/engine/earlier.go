@@ -231,7 +231,7 @@ func (e *Engine) blockToAdd(ctx context.Context, moved movedState, stack string,
 
 // recordedLocation is where init last found the state, if that is no longer where the files say. Otherwise it is nil.
 func (s *Session) recordedLocation() (recorded, own *store.Location) {
-	own, err := s.Location()
+	own, err := s.locationIn(s.backend.Completed(s.dataDir().Backend()))
 	if err != nil || s.ahead || !s.backendChanged() || own.Check() != nil {
 		return nil, nil
 	}

@@ -215,8 +215,12 @@ func (e *Engine) scratchDir(prefix string) (string, error) {
 
 // Location is that of the state which the session uses.
 func (s *Session) Location() (*store.Location, error) {
+	return s.locationIn(s.backend.Initialised(s.dataDir().Backend()))
+}
+
+func (s *Session) locationIn(b backend.Backend) (*store.Location, error) {
 	l := &store.Location{
-		Backend: s.backend.Completed(s.dataDir().Backend()), Workspace: s.dataDir().Workspace(s.env), Dir: s.WorkDir,
+		Backend: b, Workspace: s.dataDir().Workspace(s.env), Dir: s.WorkDir,
 		Executable: s.Executable, Env: s.env.With(nil), Encryption: store.EncryptionOf(s.root(), s.variables(), s.env["TF_ENCRYPTION"]),
 	}
 	return l, findLocalFiles(l, s.Config)

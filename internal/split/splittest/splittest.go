@@ -130,7 +130,7 @@ func (m *Monolith) TryUndo(name string, discardEdits bool) error {
 	return s.Undo(m.T.Context(), undoing)
 }
 
-// AwaitUnlock is for after a kill. The console that held the local state's lock ends by itself, and takes a moment to.
+// AwaitUnlock is for after a kill. The plan that held the local state's lock ends by itself, and takes a moment to.
 func (m *Monolith) AwaitUnlock() {
 	m.T.Helper()
 	for deadline := time.Now().Add(4 * time.Minute); fsutil.Exists(filepath.Join(m.Dir, ".terraform.tfstate.lock.info")); time.Sleep(20 * time.Millisecond) {
