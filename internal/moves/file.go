@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -47,6 +48,7 @@ func Read(root string) (*File, error) {
 }
 
 var (
+	loneReturn = regexp.MustCompile(`\r[^\r\n]`)
 	fileSchema = &hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: "format_version"}, {Name: "start_empty"}}, Blocks: []hcl.BlockHeaderSchema{{Type: "moved"}}}
 	moveSchema = &hcl.BodySchema{
 		Attributes: []hcl.AttributeSchema{{Name: "from", Required: true}, {Name: "to", Required: true}, {Name: "id"}},
@@ -56,6 +58,11 @@ var (
 
 // Parse reads the text of the file at path. An error is hcl.Diagnostics.
 func Parse(text []byte, path string) (*File, error) {
+	// To HCL that ends no comment, so the blocks after one would be passed over.
+	if at := loneReturn.FindIndex(text); at != nil {
+		start := hcl.Pos{Line: 1 + bytes.Count(text[:at[0]], []byte("\n")), Column: 1}
+		return nil, problem("Unknown line ending", "This line ends in CR alone. Save the file with LF or CRLF.", hcl.Range{Filename: path, Start: start, End: start})
+	}
 	syntax, diags := hclsyntax.ParseConfig(text, path, hcl.InitialPos)
 	if diags.HasErrors() {
 		return nil, diags
