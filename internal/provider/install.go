@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/yuba/yuba/internal/cache"
+	"github.com/yuba/yuba/internal/capacity"
 	"github.com/yuba/yuba/internal/fsutil"
 	"github.com/yuba/yuba/internal/proc"
 )
@@ -83,7 +84,8 @@ func (p *Proxy) init(ctx context.Context, cmd proc.Cmd, finish func(*workdir, []
 			if finish(w, packages) {
 				return nil
 			}
-			cmd.Env = cmd.Env.With(detached(packages))
+			cmd.Env = cmd.Env.With(detached(packages)).With(tuning(cmd, p.running.Add(1)-1, capacity.Here()))
+			defer p.running.Add(-1)
 			return cmd.Run(ctx)
 		}
 		if retried || !errors.Is(err, errGone) {

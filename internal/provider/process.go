@@ -114,9 +114,7 @@ func (s *session) providerEnv(pkg *installed) proc.Env {
 	for _, name := range []string{own, "TF_LOG_SDK", "TF_LOG_SDK_PROTO", "TF_LOG_SDK_FRAMEWORK", "TF_LOG_SDK_HELPER_SCHEMA", "TF_LOG_SDK_MUX"} {
 		env[name] = "off"
 	}
-	if s.tuned != nil && s.started.Add(1) <= tunedProviders {
-		env["GOGC"], env["GOMEMLIMIT"] = providerGarbage, s.tuned["GOMEMLIMIT"]
-	}
+	env = env.With(providerTuning(s.tuned, s.started.Add(1)))
 	delete(env, "PLUGIN_CLIENT_CERT")
 	delete(env, "PLUGIN_MULTIPLEX_GRPC")
 	return env
