@@ -71,8 +71,9 @@ func BenchmarkOverview(b *testing.B) {
 		slices.Sort(times)
 		b.ReportMetric(float64(times[samples/2].Milliseconds()), name+"-median-ms")
 		b.ReportMetric(float64(times[samples-1].Milliseconds()), name+"-worst-ms")
+		b.Logf("%s takes %v", name, times)
 		if times[samples/2] > time.Second {
-			b.Errorf("%s takes %v", name, times)
+			b.Errorf("the median of %s is over a second", name)
 		}
 	}
 	b.ReportMetric(0, "ns/op")
