@@ -92,8 +92,8 @@ func ownerOf(from, to *net.TCPAddr) (uid int, found bool) {
 	if err != nil {
 		return 0, false
 	}
-	v4, _ := system.NetTCP()
-	v6, _ := system.NetTCP6() // It is missing where IPv6 is off.
+	v4, _ := system.NetTCP()  //nolint:staticcheck // Deprecated for being slow on busy servers. This is read once for each connection.
+	v6, _ := system.NetTCP6() //nolint:staticcheck // Likewise. It is missing where IPv6 is off.
 	for _, socket := range slices.Concat(v4, v6) {
 		// A socket that has been closed has no inode, and is listed as root's.
 		if socket.Inode != 0 && int(socket.LocalPort) == from.Port && int(socket.RemPort) == to.Port && socket.LocalAddr.Equal(from.IP) && socket.RemAddr.Equal(to.IP) {

@@ -31,9 +31,10 @@ func (c *Client) PlanText(ctx context.Context, namespace, name string) (string, 
 
 // PlanOf reads the plan of a Run, or of a Stack's newest Run.
 func (c *Client) PlanOf(ctx context.Context, t Target) (_ string, err error) {
-	if t.Kind == KindProject {
+	switch t.Kind {
+	case KindProject:
 		return "", fmt.Errorf("name a Stack or a Run. `yuba approve %s` shows the plan of a whole Project", t.Name)
-	} else if t.Kind == KindStack {
+	case KindStack:
 		if t, err = c.NewestRun(ctx, t); err != nil {
 			return "", err
 		}

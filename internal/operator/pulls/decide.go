@@ -126,9 +126,10 @@ func result(changes []*v1alpha1.ProjectChange, since int64) (best *v1alpha1.Proj
 // One that fails again and again at a commit changes it once.
 func applied(changes []*v1alpha1.ProjectChange) string {
 	for _, change := range slices.Backward(changes) {
-		if change.Status.Phase == v1alpha1.ChangeSucceeded {
+		switch change.Status.Phase {
+		case v1alpha1.ChangeSucceeded:
 			return string(change.UID)
-		} else if change.Status.Phase == v1alpha1.ChangeFailed {
+		case v1alpha1.ChangeFailed:
 			return change.Spec.Revision
 		}
 	}
