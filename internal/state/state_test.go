@@ -77,7 +77,7 @@ func TestMergeReversesSlice(t *testing.T) {
 			t.Fatalf("%v: %s", err, rest.Encode())
 		}
 	}
-	changed := parse(t, strings.Replace(string(cut["a"].Encode()), "993", "992", 1))
+	changed := parse(t, strings.Replace(string(cut["a"].Encode()), "9007199254740993", "9007199254740992", 1))
 	if rest.Merge(changed, sampleMoves.Inverse()) == nil {
 		t.Error("a different object replaced the one that was there")
 	}
