@@ -1,4 +1,4 @@
-TEST_TOOLS += helm alerts
+TEST_TOOLS += helm
 E2E_TOOLS += pods image
 
 IMAGE ?= yuba.local/yuba:dev
