@@ -36,9 +36,13 @@ test: build ## Run the tests
 	@tools/install $(TEST_TOOLS)
 	YUBA_TEST_BINARY='$(CURDIR)/bin/yuba' $(GO) test -vet=off -count=1 -timeout 25m ./...
 
+E2E = YUBA_TEST_BINARY='$(CURDIR)/bin/yuba' $(GO) test -vet=off -count=1 -timeout 40m -tags e2e,$(TAGS)
+
+# The operator's pods run alone. They take all the processors, and the etcd of other tests would miss its deadlines.
 e2e: build ## Run the end-to-end suite, with real servers
 	@tools/install $(TEST_TOOLS) $(E2E_TOOLS)
-	YUBA_TEST_BINARY='$(CURDIR)/bin/yuba' $(GO) test -vet=off -count=1 -timeout 40m -tags e2e,$(TAGS) ./e2e/...
+	$(E2E) ./e2e/operator
+	$(E2E) $$(go list -tags e2e,$(TAGS) ./e2e/... | grep -v '/e2e/operator$$')
 
 # ShellCheck takes a template's variables for unset ones (SC2154).
 # The linter caches findings by content but keeps their absolute paths, so it would report another checkout's files.
