@@ -420,11 +420,12 @@ func (l *life) roll(t *testing.T) {
 
 	l.revise(withRoles)
 	l.apply("2", fleet.ServiceAccount{Namespace: "default", Name: "web", Role: webRole})
+	l.upgradeUntil(t, "default/guarded", "disruption budget")
+	same(t, "old nodes, while a budget holds the first drain up", survivors(), 4)
+	// The group started the failed replacement's successor while its hook still held that one.
 	l.mu.Lock()
 	l.mostWorkers, l.mostPlanes = 0, 0
 	l.mu.Unlock()
-	l.upgradeUntil(t, "default/guarded", "disruption budget")
-	same(t, "old nodes, while a budget holds the first drain up", survivors(), 4)
 	release()
 	l.yuba(t, "upgrade", "--timeout", patience.String())
 	stop()
