@@ -39,7 +39,7 @@ type provider struct {
 
 func newProvider(t *testing.T) *provider {
 	p := &provider{key: must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))}
-	template := &x509.Certificate{IPAddresses: []net.IP{net.ParseIP(gateway)}, NotAfter: time.Now().Add(24 * time.Hour)}
+	template := &x509.Certificate{IPAddresses: []net.IP{net.ParseIP(gateway)}, NotAfter: time.Now().AddDate(1, 0, 0)}
 	der := must(x509.CreateCertificate(rand.Reader, template, template, p.key.Public(), p.key))
 	listener := must(net.Listen("tcp", gateway+":0"))
 	p.url, p.ca = "https://"+listener.Addr().String(), string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))

@@ -71,7 +71,7 @@ func (l *life) renew(t *testing.T) {
 
 	// Until kubeadm works, the cluster serves with its old certificates.
 	eventually(t, "a kubeconfig", func() error {
-		if outcome := sh.Try(ahead+"/yuba", "cluster", "kubeconfig", "--out", "later.conf", "--timeout", "30s"); outcome.Code != 0 {
+		if outcome := sh.Try(ahead+"/yuba", "cluster", "kubeconfig", "--out", "later.conf"); outcome.Code != 0 {
 			return errors.New(outcome.Stderr)
 		}
 		return nil
