@@ -78,6 +78,7 @@ func (l *life) renew(t *testing.T) {
 	})
 	yesterdays := l.api
 	l.api = must(openAPI(filepath.Join(sh.Dir, "later.conf")))
+	l.api.client.Transport.(*http.Transport).TLSClientConfig.Time = func() time.Time { return time.Now().Add(elevenMonths) }
 	eventually(t, "the API", func() error { return l.api.call(http.MethodGet, "/readyz", nil, nil) })
 	_, err := yesterdays.names(configMaps)
 	same(t, "by the API server's clock, a kubeconfig for 24 hours has expired", strings.Contains(fmt.Sprint(err), "Unauthorized"), true)
