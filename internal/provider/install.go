@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/yuba/yuba/internal/cache"
-	"github.com/yuba/yuba/internal/capacity"
 	"github.com/yuba/yuba/internal/fsutil"
 	"github.com/yuba/yuba/internal/proc"
 )
@@ -84,8 +83,7 @@ func (p *Proxy) init(ctx context.Context, cmd proc.Cmd, finish func(*workdir, []
 			if finish(w, packages) {
 				return nil
 			}
-			cmd.Env = cmd.Env.With(detached(packages)).With(tuning(cmd, p.running.Add(1)-1, capacity.Here()))
-			defer p.running.Add(-1)
+			cmd.Env = cmd.Env.With(detached(packages))
 			return cmd.Run(ctx)
 		}
 		if retried || !errors.Is(err, errGone) {

@@ -129,21 +129,3 @@ func TestTuningNeedsMemoryAndNoSettingOfTheUsers(t *testing.T) {
 		}
 	}
 }
-
-func TestOnlyACrowdSharesOutTheProcessors(t *testing.T) {
-	for _, c := range []struct {
-		command string
-		env     proc.Env
-		others  int32
-		want    string
-	}{
-		{"plan", proc.Env{}, 7, ""}, {"plan", proc.Env{}, 8, "4"}, {"init", proc.Env{"GOGC": "50"}, 8, "4"},
-		{"apply", proc.Env{}, 8, ""}, {"plan", proc.Env{"GOMAXPROCS": "6"}, 8, ""},
-	} {
-		tofu := tuning(proc.Cmd{Args: []string{c.command}, Env: c.env}, c.others, capacity.Limits{CPUs: 8, Memory: 64 << 30})
-		late := providerTuning(tofu, tunedProviders+1)
-		if tofu["GOMAXPROCS"] != c.want || late["GOMAXPROCS"] != c.want || late["GOGC"] != "" {
-			t.Errorf("%+v: tofu gets %v, and a late provider %v", c, tofu, late)
-		}
-	}
-}

@@ -114,7 +114,9 @@ func (s *session) providerEnv(pkg *installed) proc.Env {
 	for _, name := range []string{own, "TF_LOG_SDK", "TF_LOG_SDK_PROTO", "TF_LOG_SDK_FRAMEWORK", "TF_LOG_SDK_HELPER_SCHEMA", "TF_LOG_SDK_MUX"} {
 		env[name] = "off"
 	}
-	env = env.With(providerTuning(s.tuned, s.started.Add(1)))
+	if s.tuned != nil && s.started.Add(1) <= tunedProviders {
+		env["GOGC"], env["GOMEMLIMIT"] = providerGarbage, s.tuned["GOMEMLIMIT"]
+	}
 	delete(env, "PLUGIN_CLIENT_CERT")
 	delete(env, "PLUGIN_MULTIPLEX_GRPC")
 	return env

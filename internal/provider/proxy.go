@@ -93,7 +93,7 @@ func (p *Proxy) run(ctx context.Context, cmd proc.Cmd, plan *Plan) (err error) {
 		defer s.close()
 		defer func() { s.checkGuess(err) }()
 		cmd.Env = cmd.Env.With(s.env)
-	case errors.Is(err, errNoProviders) && len(tuned) > 0 && !p.Off && p.cache != "":
+	case errors.Is(err, errNoProviders) && tuned != nil && !p.Off && p.cache != "":
 		cmd.Env = cmd.Env.With(tuned)
 	}
 	return cmd.Run(ctx)
