@@ -66,10 +66,17 @@ func (s scope) recall(ctx context.Context) (*memory, error) {
 	if err != nil || !exists {
 		return m, err
 	}
-	if err := protocol.Decode(m.secret.Data[memoryKey], m); err != nil {
-		return nil, stalled(v1alpha1.ReasonInvalidSpec, "Cannot read Secret %s, in which the controller keeps its notes: %v", s.ownName(), err)
+	if err := s.decodeMemory(m.secret, m); err != nil {
+		return nil, err
 	}
 	return m, nil
+}
+
+func (s scope) decodeMemory(secret *corev1.Secret, into any) error {
+	if err := protocol.Decode(secret.Data[memoryKey], into); err != nil {
+		return stalled(v1alpha1.ReasonInvalidSpec, "Cannot read Secret %s, in which the controller keeps its notes: %v", s.ownName(), err)
+	}
+	return nil
 }
 
 // recallOrBegin is recall, except that it makes a memory that does not exist yet.

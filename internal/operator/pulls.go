@@ -217,8 +217,8 @@ func (t *tracking) load(ctx context.Context, s scope, of string) error {
 	t.stored, t.Memory = &corev1.Secret{}, &pulls.Memory{}
 	exists, err := s.get(ctx, s.ownName(), t.stored)
 	if exists {
-		if err := protocol.Decode(t.stored.Data[memoryKey], t.Memory); err != nil {
-			return stalled(v1alpha1.ReasonInvalidSpec, "Cannot read Secret %s, in which the controller keeps its notes: %v", s.ownName(), err)
+		if err := s.decodeMemory(t.stored, t.Memory); err != nil {
+			return err
 		}
 	}
 	if t.Memory.Of != of {
