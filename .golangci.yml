@@ -16,7 +16,7 @@ linters:
       # Imports point down the layers of docs/architecture.md.
       rules:
         layer0:
-          files: ["**/internal/{addr,cache,capacity,dag,proc,fsutil,redact,startup,timing,wire}/**", "!$test"]
+          files: ["**/internal/{addr,cache,capacity,dag,plural,proc,fsutil,redact,startup,timing,wire}/**", "!$test"]
           list-mode: lax
           allow: [github.com/yuba/yuba/internal/fsutil]
           deny:

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/yuba/yuba/internal/engine"
+	"github.com/yuba/yuba/internal/plural"
 	"github.com/yuba/yuba/internal/split"
 	"github.com/yuba/yuba/internal/split/carve"
 )
@@ -93,7 +94,7 @@ group of related resources. It keeps together what cannot be parted, and says wh
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(c.stdout, "Wrote %s with %s. Read it, and rehearse it with `yuba split plan`.\n", carve.MapFile, split.Count(proposal.Stacks, "stack"))
+		fmt.Fprintf(c.stdout, "Wrote %s with %s. Read it, and rehearse it with `yuba split plan`.\n", carve.MapFile, plural.Count(proposal.Stacks, "stack"))
 		for _, warning := range proposal.Warnings {
 			fmt.Fprintln(c.stderr, "Warning:", warning)
 		}
@@ -166,13 +167,13 @@ func (c *splitCommands) applyCommand() *cobra.Command {
 		} else if err != nil {
 			return err
 		}
-		if err := c.agree(ctx, "Move this code and state into "+split.Count(len(proof.Code.Stacks), "stack")+"?"); err != nil {
+		if err := c.agree(ctx, "Move this code and state into "+plural.Count(len(proof.Code.Stacks), "stack")+"?"); err != nil {
 			return err
 		}
 		if err := s.Apply(ctx, proof); err != nil {
 			return err
 		}
-		fmt.Fprintf(c.stdout, "\nSplit off %s. Commit the code now: an older checkout would create what has moved a second time.\n`yuba split undo` takes it back.\n", split.Count(len(proof.Code.Stacks), "stack"))
+		fmt.Fprintf(c.stdout, "\nSplit off %s. Commit the code now: an older checkout would create what has moved a second time.\n`yuba split undo` takes it back.\n", plural.Count(len(proof.Code.Stacks), "stack"))
 		return c.offerRetirement(ctx, s, retire)
 	})
 }

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/yuba/yuba/internal/plural"
 )
 
 // Kind says what a node stands for.
@@ -77,7 +79,7 @@ func (e Edge) lines() []string {
 	}
 	parts := strings.Split(e.Label, labelSeparator)
 	if len(parts) > maxLabelParts {
-		parts = append(parts[:maxLabelParts-1], "and "+count(len(parts)-maxLabelParts+1, "other"))
+		parts = append(parts[:maxLabelParts-1], "and "+plural.Count(len(parts)-maxLabelParts+1, "other"))
 	}
 	return parts
 }

@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/yuba/yuba/internal/plural"
 )
 
 // What one drawing holds and still reads well on a laptop's screen.
@@ -75,7 +77,7 @@ func groupLink(id string) string { return "#open=" + url.QueryEscape(id) }
 // closed is the one box that stands for a group. No node's ID ends in a slash.
 func (o *outline) closed(group Group) Node {
 	members, counts := o.members[group.ID], map[string]int{}
-	box := Node{ID: group.ID + "/", Kind: kindGroup, Label: group.Label, Group: group.Parent, link: groupLink(group.ID), notes: []string{count(len(members), o.noun)}}
+	box := Node{ID: group.ID + "/", Kind: kindGroup, Label: group.Label, Group: group.Parent, link: groupLink(group.ID), notes: []string{plural.Count(len(members), o.noun)}}
 	for _, member := range members {
 		if member.Class != "" {
 			counts[member.Class]++
@@ -222,7 +224,7 @@ func (o *outline) outsideBoxes(id string, nodes []string) map[string]Node {
 			continue
 		}
 		group := o.groups[strings.TrimSuffix(key, "/")]
-		box := Node{ID: key, Kind: kindGroup, Label: cmp.Or(group.Label, "elsewhere"), link: groupLink(group.ID), notes: []string{count(len(names), o.noun)}}
+		box := Node{ID: key, Kind: kindGroup, Label: cmp.Or(group.Label, "elsewhere"), link: groupLink(group.ID), notes: []string{plural.Count(len(names), o.noun)}}
 		if strings.HasSuffix(group.ID, "/") {
 			box.Label = group.ID
 		}

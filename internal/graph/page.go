@@ -5,6 +5,8 @@ import (
 	"embed"
 	"html/template"
 	"strings"
+
+	"github.com/yuba/yuba/internal/plural"
 )
 
 //go:embed page.html viewer.css viewer.js
@@ -84,7 +86,7 @@ func newViewer(g *Graph, options Options, urgency []string) *viewer {
 	}
 	o := newOutline(drawn, urgency)
 	style, script := ViewerAssets()
-	v := &viewer{Title: options.Title, Summary: count(len(g.Nodes), o.noun), Noun: o.noun, HidesImplied: hideImplied, Style: template.CSS(style), Script: template.JS(script)}
+	v := &viewer{Title: options.Title, Summary: plural.Count(len(g.Nodes), o.noun), Noun: o.noun, HidesImplied: hideImplied, Style: template.CSS(style), Script: template.JS(script)}
 	v.Data.Nodes, v.Data.Groups = []viewerNode{}, g.Groups
 	for _, node := range g.Nodes {
 		v.Data.Nodes = append(v.Data.Nodes, viewerNode{node.ID, node.Group, node.Class, [][2]any{}})

@@ -152,10 +152,3 @@ func printable(text string) string {
 		return r
 	}, text)
 }
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}

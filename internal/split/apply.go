@@ -14,6 +14,7 @@ import (
 	"github.com/yuba/yuba/internal/cutover"
 	"github.com/yuba/yuba/internal/engine"
 	"github.com/yuba/yuba/internal/fsutil"
+	"github.com/yuba/yuba/internal/plural"
 	"github.com/yuba/yuba/internal/split/carve"
 	"github.com/yuba/yuba/internal/state"
 	"github.com/yuba/yuba/internal/tofu"
@@ -145,7 +146,7 @@ func (s *Splitter) prepareStacks(ctx context.Context, r *round, proof *Proof) er
 	if err := s.writeCode(r, r.Added); err != nil {
 		return err
 	}
-	s.report("Wrote the code of %s", Count(len(r.Stacks), "stack"))
+	s.report("Wrote the code of %s", plural.Count(len(r.Stacks), "stack"))
 	return s.each(len(r.Stacks), func(i int) error {
 		dir := s.abs(r.Stacks[i].Dir)
 		if err := s.passCredentials(ctx, dir, proof.Code.Credentials); err != nil {

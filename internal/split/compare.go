@@ -12,6 +12,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/yuba/yuba/internal/addr"
+	"github.com/yuba/yuba/internal/plural"
 	"github.com/yuba/yuba/internal/split/carve"
 	"github.com/yuba/yuba/internal/state"
 	"github.com/yuba/yuba/internal/tofu"
@@ -92,7 +93,7 @@ func (c *comparison) observe(ctx context.Context) (err error) {
 		}
 	}
 	if c.seen, err = c.plan(ctx, c.dir, c.code, probes); err == nil && c.seen.covered < len(resources(c.state)) {
-		return fmt.Errorf("its plan covers only %d of its %s", c.seen.covered, Count(len(resources(c.state)), "resource"))
+		return fmt.Errorf("its plan covers only %d of its %s", c.seen.covered, plural.Count(len(resources(c.state)), "resource"))
 	}
 	return err
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/yuba/yuba/internal/cutover"
 	"github.com/yuba/yuba/internal/fsutil"
+	"github.com/yuba/yuba/internal/plural"
 	"github.com/yuba/yuba/internal/split/carve"
 	"github.com/yuba/yuba/internal/state"
 )
@@ -166,6 +167,6 @@ func (s *Splitter) removeStacks(j *journal, gained []string) error {
 			}
 		}
 	}
-	s.report("Removed the code of %s", Count(len(r.Stacks), "stack"))
+	s.report("Removed the code of %s", plural.Count(len(r.Stacks), "stack"))
 	return s.drop(j)
 }

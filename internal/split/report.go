@@ -12,6 +12,7 @@ import (
 
 	"github.com/yuba/yuba/internal/cutover"
 	"github.com/yuba/yuba/internal/fsutil"
+	"github.com/yuba/yuba/internal/plural"
 	"github.com/yuba/yuba/internal/split/carve"
 )
 
@@ -99,7 +100,7 @@ func (s *Splitter) PrintProof(w io.Writer, proof *Proof) {
 	}
 	s.printRemarks(w, proof.Code)
 	if proof.Holds() {
-		fmt.Fprintf(w, "\nProven: %s, each with exactly one owner. Plans, module inputs, providers, lifecycles and encryption are as before.\n", Count(proof.Objects, "resource"))
+		fmt.Fprintf(w, "\nProven: %s, each with exactly one owner. Plans, module inputs, providers, lifecycles and encryption are as before.\n", plural.Count(proof.Objects, "resource"))
 		return
 	}
 	remedy := "Do as each finding says"

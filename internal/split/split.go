@@ -188,14 +188,6 @@ func extent(source *carve.Source, result *carve.Result) string {
 	return base
 }
 
-// Count puts a number before a noun.
-func Count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
 // some lists the first few of many lines, indented.
 func some(lines []string) string {
 	const shown = 10

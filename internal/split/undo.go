@@ -10,6 +10,7 @@ import (
 
 	"github.com/yuba/yuba/internal/config"
 	"github.com/yuba/yuba/internal/cutover"
+	"github.com/yuba/yuba/internal/plural"
 	"github.com/yuba/yuba/internal/state"
 	"github.com/yuba/yuba/internal/workdir"
 )
@@ -104,7 +105,7 @@ func (s *Splitter) Undo(ctx context.Context, u *Undoing) error {
 	}
 	if err != nil {
 		return fmt.Errorf("%s went back into the source, and the others could not be split off again: %w\n\n`yuba split plan --only %s` tells more",
-			Count(len(u.Stacks), "stack"), err, strings.Join(u.Again, ","))
+			plural.Count(len(u.Stacks), "stack"), err, strings.Join(u.Again, ","))
 	}
 	return nil
 }
@@ -186,7 +187,7 @@ func (s *Splitter) mergeBack(ctx context.Context, r *round, source *backend, cur
 	if err := s.store(ctx, source, current); err != nil {
 		return err
 	}
-	s.report("Merged %s into the state here", Count(len(states), "state"))
+	s.report("Merged %s into the state here", plural.Count(len(states), "state"))
 	return nil
 }
 

@@ -17,6 +17,7 @@ import (
 
 	"github.com/yuba/yuba/internal/graph"
 	"github.com/yuba/yuba/internal/operator/manage"
+	"github.com/yuba/yuba/internal/plural"
 	"github.com/yuba/yuba/internal/tofu"
 	"github.com/yuba/yuba/internal/view"
 )
@@ -52,7 +53,7 @@ var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"asset": func(name string) string { return "/assets/" + name + "?" + assets()[name].version },
 		"diff":  func(text string) template.HTML { return view.DiffHTML(readable(tofu.Diff(text))) },
-		"text":  readable, "words": words, "count": count, "link": linkTo, "short": short,
+		"text":  readable, "words": words, "count": plural.Count, "link": linkTo, "short": short,
 		"stamp": func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 	}).ParseFS(files, "templates/*.html"))
 })
@@ -127,13 +128,6 @@ func words(reason any) string {
 		out.WriteRune(c)
 	}
 	return out.String()
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 // short abbreviates a commit, and leaves a module's version whole.
