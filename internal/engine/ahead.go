@@ -21,7 +21,6 @@ import (
 	"github.com/yuba/yuba/internal/hook"
 	"github.com/yuba/yuba/internal/plan"
 	"github.com/yuba/yuba/internal/proc"
-	"github.com/yuba/yuba/internal/timing"
 	"github.com/yuba/yuba/internal/tofu"
 	"github.com/yuba/yuba/internal/workfile"
 )
@@ -82,15 +81,10 @@ func (e *Engine) ShareOutputs(ctx context.Context, req Request) {
 
 // readOutputsAhead saves an init and a process. It may be wrong, which costs only a plan ahead.
 func (s *Session) readOutputsAhead(ctx context.Context) (tofu.Outputs, error) {
-	if !s.ahead || s.backend.Kind != "s3" || s.encrypts() {
+	if !s.ahead {
 		return nil, errNotAhead
 	}
-	located := s.backend.Completed(s.dataDir().Backend())
-	if !located.IsKnown() || len(s.root().Backend().Blocks) > 0 {
-		return nil, errNotAhead
-	}
-	defer timing.Start(ctx, s.req.Dir, "read from S3")()
-	data, err := s.engine.states.Read(ctx, located.Settings, s.dataDir().Workspace(s.env), s.env, tofu.MaxFileBytes)
+	data, err := s.readS3State(ctx)
 	if err != nil || data == nil {
 		return tofu.Outputs{}, err
 	}

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -10,6 +12,8 @@ import (
 	"github.com/yuba/yuba/internal/config"
 	"github.com/yuba/yuba/internal/hook"
 	"github.com/yuba/yuba/internal/module"
+	"github.com/yuba/yuba/internal/timing"
+	"github.com/yuba/yuba/internal/tofu"
 )
 
 // variables are the sources of the root module's variables, once the working folder is ready.
@@ -23,6 +27,18 @@ func (s *Session) readBackend(root *module.Module, variables module.Variables) (
 		initArgs, err = s.configuredArgs("init")
 	}
 	return backend.Read(root, variables, s.Config.RemoteState, initArgs), err
+}
+
+var errNotPlainS3 = errors.New("the state is not plainly on S3")
+
+// readS3State takes one request, where tofu would take a process. It gives nil if there is no state.
+func (s *Session) readS3State(ctx context.Context) ([]byte, error) {
+	located := s.backend.Completed(s.dataDir().Backend())
+	if s.backend.Kind != "s3" || s.encrypts() || !located.IsKnown() || len(s.root().Backend().Blocks) > 0 {
+		return nil, errNotPlainS3
+	}
+	defer timing.Start(ctx, s.req.Dir, "read from S3")()
+	return s.engine.states.Read(ctx, located.Settings, s.dataDir().Workspace(s.env), s.env, tofu.MaxFileBytes)
 }
 
 // SharedState is the error for two stacks that have one state.

@@ -18,7 +18,7 @@ const explainVariable = "YUBA_EXPLAIN_PROXY"
 func (s *Session) Exec(ctx context.Context, cmd proc.Cmd) error {
 	defer timing.Start(ctx, s.req.Dir, strings.Join(append([]string{"tofu"}, cmd.Args[:min(1, len(cmd.Args))]...), " "))()
 	if len(cmd.Args) > 0 && cmd.Args[0] == "init" && s.req.Command != "init" {
-		spared, err := s.engine.proxy().AutoInit(ctx, cmd)
+		spared, err := s.engine.proxy().AutoInit(ctx, cmd, s.readS3State)
 		s.initialised = !spared // Should tofu ask for an init after all, it gets one.
 		return err
 	}

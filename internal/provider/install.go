@@ -11,7 +11,6 @@ import (
 
 	"github.com/yuba/yuba/internal/cache"
 	"github.com/yuba/yuba/internal/fsutil"
-	"github.com/yuba/yuba/internal/proc"
 )
 
 // installation is what a plain init made of one set of requirements and one lock file. Every
@@ -31,28 +30,13 @@ type origin struct {
 
 var errFirstOfItsKind = errors.New("no other stack has installed these providers")
 
-// AutoInit is Run for an init that nobody asked for, which need not start tofu to have its effect.
-// It reports whether it did without. If tofu still asks for an init, the next call starts it.
-func (p *Proxy) AutoInit(ctx context.Context, cmd proc.Cmd) (spared bool, err error) {
-	if _, before := p.spared.Load(cmd.Dir); before {
-		return false, p.Run(ctx, cmd)
-	}
-	err = p.init(ctx, cmd, func(w *workdir, packages []*installed) bool {
-		if spared = w.initLocally(packages); spared {
-			p.spared.Store(cmd.Dir, true)
-		}
-		return spared
-	})
-	return spared, err
-}
-
 // init runs tofu's init. Only the first stack with a given need installs providers. Once they
 // are in place, finish may do the rest in tofu's stead.
-func (p *Proxy) init(ctx context.Context, cmd proc.Cmd, finish func(*workdir, []*installed) bool) error {
-	w := newWorkdir(cmd)
+func (p *Proxy) init(ctx context.Context, w *workdir, finish func([]*installed) bool) error {
+	cmd := w.cmd
 	w.dropDeadLinks()
 	before, err := p.prepareInit(ctx, w)
-	if errors.Is(err, errNoProviders) && finish(w, nil) {
+	if errors.Is(err, errNoProviders) && finish(nil) {
 		return nil
 	}
 	if err != nil {
@@ -80,7 +64,7 @@ func (p *Proxy) init(ctx context.Context, cmd proc.Cmd, finish func(*workdir, []
 		packages, err := p.adopt(ctx, w, shared, before)
 		if err == nil {
 			p.explain(cmd, nil)
-			if finish(w, packages) {
+			if finish(packages) {
 				return nil
 			}
 			cmd.Env = cmd.Env.With(detached(packages))

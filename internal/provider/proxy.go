@@ -57,6 +57,8 @@ type Proxy struct {
 	wrappers sync.Map
 	// spared holds the folders that were initialised without tofu.
 	spared sync.Map
+	// buckets holds the bucketKey of each backend that tofu has initialised.
+	buckets sync.Map
 	// running counts the commands under way.
 	running atomic.Int32
 	// linking is held while hard links are made, which changes a package's stamp.
@@ -79,7 +81,7 @@ func (p *Proxy) Run(ctx context.Context, cmd proc.Cmd) error { return p.run(ctx,
 
 func (p *Proxy) run(ctx context.Context, cmd proc.Cmd, plan *Plan) (err error) {
 	if parseCommand(cmd).name == "init" {
-		return p.init(ctx, cmd, func(*workdir, []*installed) bool { return false })
+		return p.init(ctx, newWorkdir(cmd), func([]*installed) bool { return false })
 	}
 	if parseCommand(cmd).writesState() && proc.CanSupervise() {
 		return p.supervise(ctx, cmd)

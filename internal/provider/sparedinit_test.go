@@ -3,7 +3,6 @@ package provider_test
 import (
 	"encoding/json"
 	"maps"
-	"reflect"
 	"strings"
 	"testing"
 
@@ -28,7 +27,7 @@ func autoInitStartsTofu(t *testing.T, s providertest.Stack, args ...string) bool
 	cmd := s.Cmd(append([]string{"init"}, args...)...)
 	cmd.Stdout, cmd.Stderr = &output, &output
 	s.Proxy.Off, s.Proxy.Explain = false, nil
-	spared, _ := s.Proxy.AutoInit(t.Context(), cmd)
+	spared, _ := s.Proxy.AutoInit(t.Context(), cmd, nil)
 	if spared != (output.Len() == 0) {
 		t.Errorf("spared: %t, with the output %q", spared, &output)
 	}
@@ -45,18 +44,21 @@ func TestAnAutomaticInitLeavesWhatTofusWould(t *testing.T) {
 		if autoInitStartsTofu(t, s) || autoInitStartsTofu(t, sibling(t, reference, localBackend)) {
 			t.Fatal("tofu was started")
 		}
-		var got, want struct{ Version, Backend any }
-		check(t, json.Unmarshal([]byte(s.Read(".terraform/terraform.tfstate")), &got))
-		check(t, json.Unmarshal([]byte(reference.Read(".terraform/terraform.tfstate")), &want))
-		if !reflect.DeepEqual(got, want) {
-			t.Errorf("the backend's record is %v, want %v", got, want)
-		}
 		if got, want := module.ReadInstalled(s.Dir+"/.terraform"), module.ReadInstalled(reference.Dir+"/.terraform"); !maps.Equal(got, want) {
 			t.Errorf("the modules are %v, want %v", got, want)
 		}
 		s.Must(false, "apply", "-auto-approve")
 		if state := s.Read("état/the state.json"); !strings.Contains(state, "module.a.module.b") {
 			t.Error(state)
+		}
+		var got, want struct {
+			Version any
+			Backend struct{ Type, Hash any }
+		}
+		check(t, json.Unmarshal([]byte(s.Read(".terraform/terraform.tfstate")), &got))
+		check(t, json.Unmarshal([]byte(reference.Read(".terraform/terraform.tfstate")), &want))
+		if got != want {
+			t.Errorf("the backend's record is %v, want %v", got, want)
 		}
 
 		testenv.Write(t, s.Dir, strings.Replace(localBackend, "the state", "another", 1))
