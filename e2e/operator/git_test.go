@@ -10,7 +10,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/http/cgi"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -29,10 +28,7 @@ type repository struct{ testenv.Shell }
 func (w *world) newRepository() repository {
 	repo := repository{w.shell.In(filepath.Join(w.TempDir(), "repo"))}
 	w.shell.Run("git", "init", "--quiet", "--initial-branch=main", repo.Dir)
-	backend := &cgi.Handler{
-		Path: testenv.Tool(w.T, "git"), Args: []string{"http-backend"},
-		Env: []string{"GIT_PROJECT_ROOT=" + filepath.Dir(repo.Dir), "GIT_HTTP_EXPORT_ALL=1"},
-	}
+	backend := testenv.GitOverHTTP(w.T, filepath.Dir(repo.Dir))
 	w.mux.HandleFunc("/repo/", func(response http.ResponseWriter, request *http.Request) {
 		if _, token, _ := request.BasicAuth(); token != gitToken {
 			response.Header().Set("WWW-Authenticate", `Basic realm="git"`)

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"flag"
 	"net"
-	"net/http/cgi"
 	"net/http/httptest"
 	"os"
 	"os/exec"
@@ -166,9 +165,7 @@ func (w *world) startExample() example {
 	// Its state goes to Secrets instead of files.
 	repo.commit("root.hcl", `(?s)remote_state \{.*?\n\}\n`, "")
 
-	server := httptest.NewUnstartedServer(&cgi.Handler{
-		Path: testenv.Tool(w, "git"), Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + filepath.Dir(repo.Dir), "GIT_HTTP_EXPORT_ALL=1"},
-	})
+	server := httptest.NewUnstartedServer(testenv.GitOverHTTP(w, filepath.Dir(repo.Dir)))
 	server.Listener.Close()
 	var err error
 	server.Listener, err = net.Listen("tcp", net.JoinHostPort(cmp.Or(os.Getenv("NODE_IP"), "127.0.0.1"), "0"))

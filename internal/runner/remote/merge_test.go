@@ -1,7 +1,6 @@
 package remote
 
 import (
-	"net/http/cgi"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -30,7 +29,7 @@ func TestMerge(t *testing.T) {
 		return id
 	}
 	clean, conflicting := head("1", "-- b.tf --\nhead\n"), head("2", "-- née 1.tf --\nhead\n")
-	server := httptest.NewServer(&cgi.Handler{Path: testenv.Tool(t, "git"), Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + filepath.Dir(shell.Dir), "GIT_HTTP_EXPORT_ALL=1"}})
+	server := httptest.NewServer(testenv.GitOverHTTP(t, filepath.Dir(shell.Dir)))
 	defer server.Close()
 	repo, dirs := Repository{server.URL + "/repo", shell.Env}, map[string]string{clean: t.TempDir(), conflicting: t.TempDir()}
 	for id, dir := range dirs {

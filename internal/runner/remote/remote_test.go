@@ -2,7 +2,6 @@ package remote
 
 import (
 	"net/http"
-	"net/http/cgi"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -26,7 +25,7 @@ func TestResolveAndCheckout(t *testing.T) {
 	shell.Run("git", "branch", "feature/main")
 	testenv.Write(t, shell.Dir, "-- a.tf --\n# two\n")
 	second := commit()
-	backend := &cgi.Handler{Path: testenv.Tool(t, "git"), Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + filepath.Dir(shell.Dir), "GIT_HTTP_EXPORT_ALL=1"}}
+	backend := testenv.GitOverHTTP(t, filepath.Dir(shell.Dir))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, token, _ := r.BasicAuth(); token != `a'b$c=\n` {
 			w.Header().Set("WWW-Authenticate", "Basic")
