@@ -31,6 +31,10 @@ const (
 	AnnotationSuspendedByProject = "yuba.dev/suspended-by-project"
 	// AnnotationMayReplace names the vanished Stacks that had resources when this one appeared.
 	AnnotationMayReplace = "yuba.dev/may-replace"
+	// AnnotationChangedUpstream names the last Change that may have altered what the Stack reads outside its inputs, and ended without applying it.
+	AnnotationChangedUpstream = "yuba.dev/changed-upstream"
+	// AnnotationProjectDeletionPolicy is the template's deletionPolicy as a vanished Stack last saw it.
+	AnnotationProjectDeletionPolicy = "yuba.dev/project-deletion-policy"
 	// AnnotationState is a digest of where the repository says that the Stack's state is.
 	AnnotationState = "yuba.dev/state"
 	// AnnotationCommand names the Secret of a command that waits to run on the Stack's state.
@@ -65,6 +69,7 @@ const (
 const (
 	ReasonApplied            = "Applied"
 	ReasonNoChanges          = "NoChanges"
+	ReasonErrorIgnored       = "ErrorIgnored"
 	ReasonDestroyed          = "Destroyed"
 	ReasonOrphaned           = "Orphaned"
 	ReasonQueued             = "Queued"

@@ -123,6 +123,9 @@ type StackStatus struct {
 	// State describes the state as the last apply left it. It is absent until an apply has begun.
 	// +optional
 	State *StateRecord `json:"state,omitempty"`
+	// FoundResources counts the resources that a plan found in the state, until an apply has begun.
+	// +optional
+	FoundResources int32 `json:"foundResources,omitempty"`
 	// Recovery is there from an apply that may have lost state until the next approved one.
 	// +optional
 	Recovery *Recovery `json:"recovery,omitempty"`

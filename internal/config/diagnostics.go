@@ -158,7 +158,7 @@ func (s *scope) touchesSecret(diag *hcl.Diagnostic, expr *expression, context *h
 	}
 	return slices.ContainsFunc(expr.calls, func(call *hclsyntax.FunctionCallExpr) bool {
 		source := call.Name == "sensitive" || call.Name == "sops_decrypt_file" ||
-			call.Name == readFunction && s.readSecret
+			(call.Name == readFunction || call.Name == "get_env") && s.readSecret
 		return source && call.Range().Overlaps(span) && call.Range() != failed
 	})
 }

@@ -30,7 +30,7 @@ type evaluation struct {
 	reading []string
 	reads   readSet
 	secrets []cty.Value
-	// readSecret says that a file that was read gave a sensitive value.
+	// readSecret says that a file or variable that was read gave a sensitive value.
 	readSecret bool
 	// fetched holds the outputs that the host gave for each block.
 	fetched map[fetchKey]cty.Value

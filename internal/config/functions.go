@@ -165,7 +165,7 @@ func placeFunctions() map[string]boundFunction {
 		"get_path_from_repo_root":        ofRepo(fromOther),
 		"get_path_to_repo_root":          ofRepo(fsutil.Rel),
 		"find_in_parent_folders":         textual((*call).findInParentFolders, 2),
-		"get_env":                        textual((*call).getEnv, 2, "name"),
+		"get_env":                        markingSecrets(textual((*call).getEnv, 2, "name")),
 		"get_working_dir":                {result: cty.String, impl: (*call).workingDir},
 		"get_terraform_cli_args":         {result: cty.List(cty.String), impl: (*call).cliArgs},
 	}
@@ -224,6 +224,19 @@ func (c *call) getEnv(args []string) (string, error) {
 		return args[1], nil
 	}
 	return "", fmt.Errorf("the environment variable %s is not set; set it, or pass a default", args[0])
+}
+
+func markingSecrets(b boundFunction) boundFunction {
+	plain := b.impl
+	b.impl = func(c *call, args []cty.Value) (cty.Value, error) {
+		text, err := plain(c, args)
+		if err != nil || c.host.IsSecret == nil || !c.host.IsSecret(text.AsString()) {
+			return text, err
+		}
+		c.readSecret, c.secrets = true, append(c.secrets, text)
+		return text.Mark(Sensitive), nil
+	}
+	return b
 }
 
 func (c *call) cliArgs([]cty.Value) (cty.Value, error) {

@@ -33,6 +33,8 @@ type Host struct {
 	Outputs func(context.Context, *Dependency) (cty.Value, error)
 	// IsNull is asked about an output that an expression has missed.
 	IsNull func(context.Context, OutputRef) bool
+	// IsSecret, if set, says which values of Env get_env marks Sensitive.
+	IsSecret func(text string) bool
 	// Generate, if set, is told of a generated folder before a dependency's units are looked for in it.
 	Generate func(dir string) error
 	// RunCmd gives the standard output of a run_cmd call. The Loader remembers the results.

@@ -136,10 +136,14 @@ func (e *Engine) ConfigFile(dir string) string {
 // StaticHost evaluates a configuration without running or asking anything.
 func (e *Engine) StaticHost(command string, args []string) config.Host {
 	o := e.options
-	return config.Host{
+	host := config.Host{
 		Env: o.Env, Command: command, Args: e.impliedArgs(command, args),
 		Features: o.Features, Source: o.Source, SourceMap: o.SourceMap, DownloadDir: o.DownloadDir, SourceIsRoot: e.inProject,
 	}
+	if o.SecretsInEnv {
+		host.IsSecret = e.Secrets.Holds
+	}
+	return host
 }
 
 // Host evaluates a configuration in full, but for dependency outputs.

@@ -14,6 +14,8 @@ import (
 // Options hold for every stack of a run.
 type Options struct {
 	Env proc.Env
+	// SecretsInEnv says that Env has values which are in Secrets from the start. What get_env gives of them is sensitive.
+	SecretsInEnv bool
 	// BaseDir is the folder from which reasons spell the paths of stacks.
 	BaseDir string
 	// TofuPath overrides terraform_binary. With neither, tofu is used, or else terraform.

@@ -39,7 +39,7 @@ func (p *projectPass) roster(ctx context.Context, live bool) (*roster, error) {
 	for _, found := range cmp.Or(p.memory.Found, &found{}).Stacks {
 		stack := byPath[found.Path]
 		inputs, known := inputsOf(stack)
-		if r.current = r.current && known && stack.Spec.Source.Git.Commit == p.memory.Found.Revision; known {
+		if r.current = r.current && known && (stack.DeletionTimestamp != nil || stack.Spec.Source.Git.Commit == p.memory.Found.Revision); known {
 			r.candidates = append(r.candidates, decide.Candidate{Stack: stack, Inputs: inputs, ReadsOutside: found.ReadsOutside})
 		}
 	}
@@ -61,12 +61,33 @@ func (p *projectPass) currentChange(ctx context.Context) (*v1alpha1.ProjectChang
 
 // recordChange takes a Change that has ended, or is gone, into the Project's status.
 func (p *projectPass) recordChange(ctx context.Context, change *v1alpha1.ProjectChange) error {
+	if err := p.noteChangedUpstream(ctx, change); err != nil {
+		return err
+	}
 	if p.status.Failures++; change.Status.Phase != v1alpha1.ChangeFailed {
 		p.status.Failures = 0
 	}
 	p.status.LastChange, p.status.CurrentChange = p.status.CurrentChange, ""
 	if expired := decide.RunNumber(p.status.LastChange) - keptChanges; expired > 0 {
 		return p.discard(ctx, decide.ChangeName(p.name, expired), &v1alpha1.ProjectChange{})
+	}
+	return nil
+}
+
+// noteChangedUpstream makes the stacks pending that only the ended Change knows to be due.
+func (p *projectPass) noteChangedUpstream(ctx context.Context, change *v1alpha1.ProjectChange) error {
+	for _, name := range decide.LeftDue(change) {
+		stack := &v1alpha1.Stack{}
+		exists, err := p.get(ctx, name, stack)
+		// New inputs for one that is pending anyway would cut short the pause after a failure.
+		if inputs, _ := inputsOf(stack); exists && (!inputs.Pending || inputs.Digest == "") {
+			before := stack.DeepCopy()
+			metav1.SetMetaDataAnnotation(&stack.ObjectMeta, v1alpha1.AnnotationChangedUpstream, change.Name)
+			err = client.IgnoreNotFound(p.api.Patch(ctx, stack, client.MergeFrom(before)))
+		}
+		if err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -305,6 +326,9 @@ func setChangePhase(change *v1alpha1.ProjectChange, phase v1alpha1.ChangePhase, 
 		for i := range change.Status.Stacks {
 			if stack := &change.Status.Stacks[i]; stack.Phase == v1alpha1.StackPending || stack.Phase == v1alpha1.StackPlanning || stack.Phase == v1alpha1.StackApplying {
 				stack.Phase, stack.Message = v1alpha1.StackSkipped, "The Change ended first"
+				if stack.Run != "" {
+					stack.Message += ". Run " + stack.Run + " was under way, and tells what came of it"
+				}
 			}
 		}
 	}

@@ -29,7 +29,12 @@ func (p *stackPass) inProject() bool {
 // runNotes are the annotations that go into a Stack's inputs.
 func runNotes(stack *v1alpha1.Stack) []any {
 	notes := stack.Annotations
-	return []any{notes[v1alpha1.AnnotationRerun], notes[decide.AnnotationProjectRerun], notes[v1alpha1.AnnotationHolderEnded]}
+	all := []any{notes[v1alpha1.AnnotationRerun], notes[decide.AnnotationProjectRerun], notes[v1alpha1.AnnotationHolderEnded]}
+	// Stored digests were made without it.
+	if change := notes[v1alpha1.AnnotationChangedUpstream]; change != "" {
+		all = append(all, change)
+	}
+	return all
 }
 
 func inputsStamp(stack *v1alpha1.Stack) string {

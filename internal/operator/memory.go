@@ -57,6 +57,8 @@ type found struct {
 	// Base is the commit with which Revision was compared.
 	Base, Revision string
 	Stacks         []protocol.FoundStack
+	// BrokenStackFiles is as in a report.
+	BrokenStackFiles map[string]string `json:",omitempty"`
 }
 
 // recall reads the scope's memory. One that does not exist yet is empty, and has no key.

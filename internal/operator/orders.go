@@ -103,9 +103,11 @@ func (p *projectPass) observe(ctx context.Context, change *v1alpha1.ProjectChang
 func resultOf(run *v1alpha1.Run) v1alpha1.StepResult {
 	result := effectOf(run.Status.Plan, run.Status.Effect)
 	result.Applied = run.Status.Phase == v1alpha1.PhaseSucceeded
+	outcome := cmp.Or(meta.FindStatusCondition(run.Status.Conditions, v1alpha1.ConditionSucceeded), &metav1.Condition{})
 	if run.Status.Phase.Final() && !result.Applied {
-		outcome := cmp.Or(meta.FindStatusCondition(run.Status.Conditions, v1alpha1.ConditionSucceeded), &metav1.Condition{})
 		result.Reason, result.Error = outcome.Reason, cmp.Or(outcome.Message, "The Run failed")
+	} else if outcome.Reason == v1alpha1.ReasonErrorIgnored {
+		result.Reason, result.Changes = outcome.Reason, true
 	}
 	return result
 }

@@ -30,6 +30,8 @@ type poller struct {
 	env  proc.Env
 	wake func(types.NamespacedName)
 	busy chan struct{}
+	// forgets drops an answer that has not been renewed for two intervals. It is for followers that pause, and have no long queue.
+	forgets bool
 
 	mu       sync.Mutex
 	branches map[[sha256.Size]byte]*branch
@@ -37,7 +39,7 @@ type poller struct {
 
 type branch struct {
 	commit, problem string
-	asked           time.Time
+	asked, answered time.Time
 	asking          bool
 	// followers are woken at a change. The branch is forgotten once none has come by expiry.
 	followers map[types.NamespacedName]bool
@@ -76,6 +78,9 @@ func (p *poller) commit(ctx context.Context, who types.NamespacedName, source *v
 		interval = min(interval, defaultPollInterval)
 	}
 	if !b.asking && now.Sub(b.asked) >= interval {
+		if p.forgets && now.Sub(b.answered) >= 2*interval {
+			b.commit = ""
+		}
 		b.asking, b.asked = true, now
 		go p.ask(context.WithoutCancel(ctx), b, source.URL, source.Ref, credentials)
 	}
@@ -104,7 +109,7 @@ func (p *poller) ask(ctx context.Context, b *branch, url, ref string, credential
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	changed := commit != b.commit || (problem == "") != (b.problem == "")
-	b.commit, b.problem, b.asking = commit, problem, false
+	b.commit, b.problem, b.asking, b.answered = commit, problem, false, time.Now()
 	if changed {
 		for follower := range b.followers {
 			p.wake(follower)

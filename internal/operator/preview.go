@@ -153,6 +153,8 @@ func (p *previewPass) find(ctx context.Context) error {
 		return nil
 	case seen.Reason != "":
 		return stalled(v1alpha1.ReasonDiscoveryFailed, "Cannot find the stacks. %s", seen.Message)
+	case len(seen.Report.BrokenStackFiles) > 0:
+		return stalled(v1alpha1.ReasonDiscoveryFailed, "%s", describeBroken(seen.Report.BrokenStackFiles))
 	}
 	p.memory.Found = &found{Source: seen.Report.Source, Base: seen.Report.Base, Revision: p.change.Spec.Revision, Stacks: seen.Report.Stacks}
 	return p.remember(ctx, p.memory)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -190,7 +191,9 @@ func (p *projectPass) followDiscovery(ctx context.Context, search *v1alpha1.Disc
 	case seen.Reason != "":
 		search.Error = clip(seen.Message, 4000)
 	default:
-		p.memory.Found = &found{seen.Report.Source, seen.Report.Base, search.Revision, seen.Report.Stacks}
+		report := seen.Report
+		stacks := decide.KeepUnits(report.Stacks, cmp.Or(p.memory.Found, &found{}).Stacks, report.BrokenStackFiles)
+		p.memory.Found = &found{report.Source, report.Base, search.Revision, stacks, report.BrokenStackFiles}
 		err = p.remember(ctx, p.memory)
 	}
 	if err != nil {
@@ -246,7 +249,7 @@ func (p *projectPass) syncStacks(ctx context.Context, live bool) (*standing, err
 	}
 	for _, stack := range wanted {
 		old := byName[stack.Name]
-		if old != nil && (old.DeletionTimestamp != nil || equality.Semantic.DeepEqual(old, stack)) {
+		if old != nil && equality.Semantic.DeepEqual(old, stack) {
 			continue
 		}
 		if !live {
@@ -269,21 +272,13 @@ func (p *projectPass) syncStacks(ctx context.Context, live bool) (*standing, err
 // passOnBrakes holds back the Stacks that a failed sync has not reached. It lets none loose, since their other settings are old.
 func (p *projectPass) passOnBrakes(ctx context.Context) error {
 	stacks, err := p.stacks(ctx, false)
-	approval := cmp.Or(p.project.Spec.Template.Approval, v1alpha1.ApprovalManual)
 	for i := range stacks {
 		old := &stacks[i]
-		if old.DeletionTimestamp != nil || old.Labels[v1alpha1.LabelVanished] != "" {
-			continue
-		}
 		stack := old.DeepCopy()
 		if p.project.Spec.Suspend {
 			decide.Suspend(stack, true)
 		}
-		if old.Spec.Approval == v1alpha1.ApprovalAuto || approval == v1alpha1.ApprovalManual {
-			stack.Spec.Approval = approval
-		}
-		stack.Spec.RequiredApprovals = max(old.Spec.RequiredApprovals, p.project.Spec.Template.RequiredApprovals)
-		if !equality.Semantic.DeepEqual(old.Spec, stack.Spec) {
+		if decide.Restrict(stack, p.project); !equality.Semantic.DeepEqual(old.Spec, stack.Spec) {
 			err = errors.Join(err, client.IgnoreNotFound(p.api.Patch(ctx, stack, client.MergeFrom(old))))
 		}
 	}
@@ -309,10 +304,18 @@ func (p *projectPass) sumUp(stacks []*v1alpha1.Stack) *standing {
 			unready = append(unready, stack.Name+" ("+reason+")")
 		}
 	}
+	if broken := p.memory.Found.BrokenStackFiles; len(broken) > 0 {
+		return stalled(v1alpha1.ReasonDiscoveryFailed, "%s", describeBroken(broken))
+	}
 	if len(unready) > 0 {
 		return waiting(v1alpha1.ReasonStacksNotReady, "Waiting for %s", decide.Some(unready, 0))
 	}
 	return &standing{ready: true, reason: v1alpha1.ReasonApplied, message: fmt.Sprintf("Every stack is applied at %.12s", p.status.Revision)}
+}
+
+func describeBroken(stackFiles map[string]string) string {
+	folders := slices.Sorted(maps.Keys(stackFiles))
+	return "Cannot read the stack file in " + decide.Some(folders, 0) + ". " + stackFiles[folders[0]]
 }
 
 // finalize deletes the Stacks, which then wait for their own dependents, and lets the Project go after them.

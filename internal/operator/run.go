@@ -244,6 +244,9 @@ func (p *stackPass) conclude(ctx context.Context, run *v1alpha1.Run, seen *sight
 		return nil, p.end(ctx, run, report, v1alpha1.PhaseSuperseded, v1alpha1.ReasonSuperseded, p.unwanted(run))
 	case !report.Applying:
 		return p.offer(ctx, run, report, before)
+	case report.Ignored != "" && run.Spec.Operation == v1alpha1.OperationApply:
+		return nil, p.end(ctx, run, report, v1alpha1.PhaseSucceeded, v1alpha1.ReasonErrorIgnored,
+			fmt.Sprintf("The apply failed, and the errors block %q ignores that. Some of this may not be applied: %s", report.Ignored, run.Status.Plan.Summary))
 	case run.Spec.Operation == v1alpha1.OperationDestroy:
 		return nil, p.end(ctx, run, report, v1alpha1.PhaseSucceeded, v1alpha1.ReasonDestroyed, "Destroyed: "+run.Status.Plan.Summary)
 	case !run.Status.Plan.HasChanges:

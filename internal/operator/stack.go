@@ -268,6 +268,11 @@ func (p *stackPass) saveStatus(ctx context.Context, before *v1alpha1.StackStatus
 		current.message += "\nTo delete this Stack without destroying anything, set spec.deletionPolicy to Orphan."
 	}
 	p.noteInputs(current)
+	if p.status.State != nil {
+		p.status.FoundResources = 0
+	} else if p.memory != nil && p.memory.Contents != nil {
+		p.status.FoundResources = p.memory.Contents.Resources
+	}
 	current = p.unlessVanished(current)
 	isNews := current.show(&p.status.Conditions, &p.status.ObservedGeneration, p.stack)
 	var riskReason, riskMessage string

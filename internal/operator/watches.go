@@ -67,6 +67,7 @@ func watchStacks(ctx context.Context, mgr manager.Manager, shared *cluster) erro
 func watchProjects(ctx context.Context, mgr manager.Manager, shared *cluster) error {
 	wakes := &waker{}
 	projects := &projectController{cluster: shared, commits: newPoller(shared.Env, wakes.wake)}
+	projects.commits.forgets = true
 	// A Project looks at all its Stacks each time, so their changes are taken a second's worth at once.
 	later := func(stack client.Object, q queue) {
 		for _, request := range named(stack, labelValue(v1alpha1.LabelProject)(stack)...) {

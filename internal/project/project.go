@@ -92,6 +92,21 @@ func (p *Project) Problems(dirs ...string) (problems hcl.Diagnostics) {
 	return problems
 }
 
+// FailCycles makes the stacks of each cycle broken ones that need nothing, so that the others can be ordered.
+func (p *Project) FailCycles() {
+	for {
+		_, err := p.Graph().Order()
+		cycle, found := errors.AsType[*dag.CycleError[string]](err)
+		if !found {
+			return
+		}
+		problem := p.describeCycle(cycle.Path)
+		for _, dir := range cycle.Path[1:] {
+			p.Stacks[dir].Problems, p.Stacks[dir].Needs = slices.Concat(problem, p.Stacks[dir].Problems), nil
+		}
+	}
+}
+
 // Order sorts stacks into run order. It fails if they, or what they need, cannot be read or form a cycle.
 func (p *Project) Order(dirs []string) ([]string, error) {
 	if problems := p.Problems(dirs...); problems.HasErrors() {

@@ -148,7 +148,11 @@ func (s *stack) isNeeded() bool {
 
 // readsAny reports whether the stack reads one of a dependency's outputs.
 func (s *stack) readsAny(need *stack, outputs []string) bool {
-	read := s.Reads[need.Dir]
+	return ReadsAny(s.Reads[need.Dir], outputs)
+}
+
+// ReadsAny reports whether two lists of outputs have one in common. An empty name stands for all.
+func ReadsAny(read, outputs []string) bool {
 	return len(read) > 0 && slices.ContainsFunc(outputs, func(name string) bool {
 		return name == "" || slices.Contains(read, "") || slices.Contains(read, name)
 	})

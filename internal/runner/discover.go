@@ -15,6 +15,7 @@ import (
 	"github.com/yuba/yuba/internal/fsutil"
 	"github.com/yuba/yuba/internal/project"
 	"github.com/yuba/yuba/internal/runner/protocol"
+	"github.com/yuba/yuba/internal/stackfile"
 )
 
 // discover finds a Project's stacks, their order, and those that the new commit affects.
@@ -22,7 +23,8 @@ func (r *runner) discover(ctx context.Context) error {
 	if err := r.checkout(ctx); err != nil {
 		return err
 	}
-	if err := r.generateUnits(ctx, r.dir); err != nil {
+	broken := map[string]error{}
+	if err := r.generateUnits(ctx, r.dir, broken); err != nil {
 		return err
 	}
 	host := r.engine.Host(r.command("apply"))
@@ -31,6 +33,12 @@ func (r *runner) discover(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	r.report.BrokenStackFiles = map[string]string{}
+	for home, failure := range broken {
+		found.FailStackFile(home, failure, stackfile.OwnerOf)
+		r.report.BrokenStackFiles[fsutil.Rel(r.root, home)] = r.brief(failure)
+	}
+	found.FailCycles()
 	excluded := found.Excluded("apply")
 	dirs, err := found.OrderAsRead(slices.DeleteFunc(found.Inside(), func(dir string) bool { return excluded[dir] != "" }))
 	if err != nil {
@@ -40,7 +48,7 @@ func (r *runner) discover(ctx context.Context) error {
 	if dirs, err = r.runnable(ctx, dirs, states, outside); err != nil {
 		return err
 	}
-	if len(dirs) == 0 {
+	if len(dirs)+len(broken) == 0 {
 		return fmt.Errorf("there is no stack at or below %s. Check spec.source.git.path", r.request.Inputs.Git.Path)
 	}
 	changed, err := r.changed(ctx, affected.Project{Dir: r.dir, Host: host, Found: found})
@@ -85,7 +93,11 @@ func (r *runner) problemOf(found *project.Project, dir string, running dag.Graph
 	if !problems.HasErrors() {
 		return ""
 	}
-	text := r.describe(problems)
+	return r.brief(problems)
+}
+
+func (r *runner) brief(problem error) string {
+	text := r.describe(problem)
 	return strings.ToValidUTF8(text[:min(len(text), maxError/3)], "")
 }
 

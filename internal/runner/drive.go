@@ -106,6 +106,7 @@ func (r *runner) carryOut(ctx context.Context, actions []rollout.Action) (event 
 			r.say("%s", action.Notice)
 		case rollout.Ignore:
 			r.worker.Ignore(action)
+			r.report.Ignored = r.secrets.String(action.Block.Name)
 		case rollout.Review:
 			event = rollout.Answered{} // Review has found that it needs no approval.
 		case rollout.Ask:

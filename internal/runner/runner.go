@@ -102,18 +102,22 @@ func Run(ctx context.Context, options Options) error {
 	if r.api, err = newAPI(r.Cluster, &r.request); err != nil {
 		return err
 	}
-	r.engine = engine.New(engine.Options{Env: r.Env, BaseDir: r.root})
+	r.startEngine()
 	defer r.close()
-	r.secrets = r.engine.Secrets
-	for _, secret := range r.request.Secrets {
-		r.secrets.Add(secret)
-	}
-	r.secrets.Add(r.request.Token)
 	r.report.Pod = r.Env[protocol.PodVariable]
 	if err := r.api.send(ctx, &r.report, true); err != nil {
 		return err
 	}
 	return r.finish(ctx, r.work(ctx))
+}
+
+func (r *runner) startEngine() {
+	r.engine = engine.New(engine.Options{Env: r.Env, SecretsInEnv: true, BaseDir: r.root})
+	r.secrets = r.engine.Secrets
+	for _, secret := range r.request.Secrets {
+		r.secrets.Add(secret)
+	}
+	r.secrets.Add(r.request.Token)
 }
 
 func (r *runner) close() {

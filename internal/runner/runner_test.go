@@ -15,7 +15,6 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/yuba/yuba/api/v1alpha1"
-	"github.com/yuba/yuba/internal/engine"
 	"github.com/yuba/yuba/internal/fsutil"
 	"github.com/yuba/yuba/internal/plan"
 	"github.com/yuba/yuba/internal/proc"
@@ -29,8 +28,7 @@ import (
 func newRunner(t *testing.T, inputs protocol.Inputs) *runner {
 	r := &runner{Options: Options{WorkDir: fsutil.Real(t.TempDir()), Env: testenv.Env(t), Log: &bytes.Buffer{}}, extraEnv: proc.Env{}}
 	r.root, r.request.Inputs = filepath.Join(r.WorkDir, "source"), inputs
-	r.engine = engine.New(engine.Options{Env: r.Env, BaseDir: r.root})
-	r.secrets = r.engine.Secrets
+	r.startEngine()
 	t.Cleanup(r.close)
 	return r
 }

@@ -6399,8 +6399,8 @@ spec:
                           maxLength: 128
                           type: string
                         followsMoves:
-                          description: FollowsMoves says that the state has yet to follow
-                            moves.hcl.
+                          description: FollowsMoves says that the state has yet to
+                            follow moves.hcl.
                           type: boolean
                         forget:
                           description: Forget counts the instances that leave the
@@ -10155,6 +10155,11 @@ spec:
               failures:
                 description: Failures counts the Runs that have failed in a row on
                   the same inputs.
+                format: int32
+                type: integer
+              foundResources:
+                description: FoundResources counts the resources that a plan found
+                  in the state, until an apply has begun.
                 format: int32
                 type: integer
               inputs:

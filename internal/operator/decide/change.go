@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/yuba/yuba/api/v1alpha1"
+	"github.com/yuba/yuba/internal/rollout"
 	"github.com/yuba/yuba/internal/runner/protocol"
 )
 
@@ -99,11 +101,53 @@ func Waits(stack *v1alpha1.ChangeStack) bool {
 
 // NeedsApproval judges a Change as a whole: if one plan must wait for a person, all do.
 func NeedsApproval(change *v1alpha1.ProjectChange) bool {
+	cautious := change.Spec.Approval == v1alpha1.ApprovalNonDestructive
+	reached := reachedBy(change, func(stack *v1alpha1.ChangeStack) bool { return Waits(stack) && stack.Planning.Changes })
 	return slices.ContainsFunc(change.Status.Stacks, func(stack v1alpha1.ChangeStack) bool {
-		// A stack that has resources and cannot be planned yet may well lose some.
-		unknown := change.Spec.Approval == v1alpha1.ApprovalNonDestructive && stack.Planning != nil && stack.Planning.Unforeseen
-		return Waits(&stack) && (unknown || protocol.NeedsApproval(change.Spec.Approval, stack.Plan))
+		// A stack that cannot be planned, or not yet, may well lose resources.
+		if stack.Planning == nil || stack.Planning.Error != "" {
+			return cautious && reached[stack.Name]
+		}
+		return Waits(&stack) && (cautious && stack.Planning.Unforeseen || protocol.NeedsApproval(change.Spec.Approval, stack.Plan))
 	})
+}
+
+// reachedBy gives the stacks that may read what the changing ones alter, through an output or outside their inputs.
+func reachedBy(change *v1alpha1.ProjectChange, changing func(*v1alpha1.ChangeStack) bool) map[string]bool {
+	reached, downstream, sources := map[string]bool{}, map[string]bool{}, map[string]*v1alpha1.ChangeStack{}
+	for i := range change.Status.Stacks {
+		stack := &change.Status.Stacks[i]
+		for _, need := range stack.Needs {
+			source := sources[need.Name]
+			downstream[stack.Name] = downstream[stack.Name] || source != nil || downstream[need.Name]
+			reached[stack.Name] = reached[stack.Name] || stack.ReadsOutside && downstream[stack.Name] ||
+				source != nil && source.Planning != nil && rollout.ReadsAny(need.Outputs, source.Planning.Outputs)
+		}
+		if changing(stack) {
+			sources[stack.Name] = stack
+		}
+	}
+	return reached
+}
+
+// LeftDue names the stacks that an ended Change has not applied, although they read outside their inputs and something
+// upstream may have changed. Their inputs do not show that.
+func LeftDue(change *v1alpha1.ProjectChange) (names []string) {
+	reached := reachedBy(change, func(stack *v1alpha1.ChangeStack) bool {
+		result := cmp.Or(stack.Applying, stack.Planning)
+		if result != nil && result.Applied {
+			return result.Changes
+		}
+		// Under Auto, the Job that plans goes on to apply.
+		mayHaveBegun := stack.Applying != nil || change.Spec.Approval == v1alpha1.ApprovalAuto && stack.Phase != v1alpha1.StackUnaffected
+		return mayHaveBegun && (result == nil || result.Reason != v1alpha1.ReasonNotStarted)
+	})
+	for _, stack := range change.Status.Stacks {
+		if result := cmp.Or(stack.Applying, stack.Planning); stack.ReadsOutside && reached[stack.Name] && (result == nil || !result.Applied) {
+			names = append(names, stack.Name)
+		}
+	}
+	return names
 }
 
 // Approvers names the different people who have approved the plan with a digest.

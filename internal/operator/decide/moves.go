@@ -78,20 +78,25 @@ func IsVanished(stack *v1alpha1.Stack) bool { return stack.Labels[v1alpha1.Label
 
 func mayHoldResources(stack *v1alpha1.Stack) bool {
 	state := stack.Status.State
-	return state != nil && (state.Resources > 0 || state.Lineage == "") || stack.Status.Recovery != nil || stack.Status.CurrentRun != "" && state == nil
+	return state != nil && (state.Resources > 0 || state.Lineage == "") || stack.Status.Recovery != nil ||
+		state == nil && (stack.Status.CurrentRun != "" || stack.Status.FoundResources > 0)
 }
 
-// markSuccessors notes, on each Stack that is yet to be made, the vanished ones whose folder it may be.
-func markSuccessors(stacks []*v1alpha1.Stack) {
+// markSuccessors notes, on each Stack whose folder has just appeared, the vanished ones whose folder it may be.
+func markSuccessors(stacks []*v1alpha1.Stack, appeared map[string]bool) {
 	var vanished []string
+	exists := map[string]bool{}
 	for _, stack := range stacks {
-		if IsVanished(stack) && mayHoldResources(stack) && MergedInto(stack, stacks) == "" {
+		if exists[stack.Name] = true; IsVanished(stack) && mayHoldResources(stack) && MergedInto(stack, stacks) == "" {
 			vanished = append(vanished, stack.Name)
 		}
 	}
 	for _, stack := range stacks {
-		names := slices.DeleteFunc(MayReplace(stack), func(name string) bool { return !slices.Contains(vanished, name) })
-		if stack.UID == "" {
+		names := slices.DeleteFunc(MayReplace(stack), func(name string) bool {
+			// The resources of one that was deleted outlive it, since the note blocks a destroy.
+			return !slices.Contains(vanished, name) && (exists[name] || stack.Status.State != nil)
+		})
+		if appeared[stack.Name] {
 			names = vanished
 		}
 		if delete(stack.Annotations, v1alpha1.AnnotationMayReplace); len(names) > 0 && !IsVanished(stack) {

@@ -90,9 +90,10 @@ func Approved(run *v1alpha1.Run, order *v1alpha1.Order) bool {
 // minDriftWait leaves time to approve a plan, however often drift is checked.
 const minDriftWait = time.Minute
 
-// DriftExpiry is when a drift check's plan that nobody has approved gives way to the next check. It is zero for any other plan.
+// DriftExpiry is when a drift check's plan that is not approved gives way to the next check. It is zero for any other plan.
 func DriftExpiry(run *v1alpha1.Run, interval time.Duration) time.Time {
-	undecided := run.Status.Phase == v1alpha1.PhaseAwaitingApproval && run.Spec.ApprovedDigest == "" && len(run.Spec.Approvals) == 0 && run.Spec.Rejection == nil
+	undecided := run.Status.Phase == v1alpha1.PhaseAwaitingApproval && run.Spec.ApprovedDigest == "" &&
+		len(run.Spec.Approvals) < int(max(1, run.Spec.RequiredApprovals)) && run.Spec.Rejection == nil
 	if run.Spec.Trigger != v1alpha1.TriggerDrift || !undecided || interval == 0 {
 		return time.Time{}
 	}

@@ -41,9 +41,15 @@ func ProjectStacks(project *v1alpha1.Project, base, revision string, found []pro
 	names := stackNames(project, order, left)
 	linker := newLinker(project, base, revision, byPath, names, existing)
 	var stacks []*v1alpha1.Stack
+	appeared := map[string]bool{}
 	for _, folder := range order {
 		stack := cmp.Or(left[folder].DeepCopy(), &v1alpha1.Stack{ObjectMeta: metav1.ObjectMeta{Namespace: project.Namespace, Name: names[folder]}})
 		delete(left, folder)
+		if stacks = append(stacks, stack); stack.DeletionTimestamp != nil {
+			Restrict(stack, project) // It keeps the commit at which it is destroyed.
+			continue
+		}
+		appeared[stack.Name] = stack.UID == "" || IsVanished(stack)
 		seen := byPath[folder]
 		if git := stack.Spec.Source.Git; git != nil && git.Commit != base && git.Commit != revision {
 			// It moved to a commit that not all Stacks reached, and the comparison says nothing of that one.
@@ -53,16 +59,33 @@ func ProjectStacks(project *v1alpha1.Project, base, revision string, found []pro
 			return nil, err
 		}
 		linker.link(stack, seen)
-		stacks = append(stacks, stack)
 	}
 	for _, folder := range slices.Sorted(maps.Keys(left)) {
 		stack := left[folder].DeepCopy()
+		Restrict(stack, project)
 		metav1.SetMetaDataLabel(&stack.ObjectMeta, v1alpha1.LabelVanished, "true")
+		metav1.SetMetaDataAnnotation(&stack.ObjectMeta, v1alpha1.AnnotationProjectDeletionPolicy, string(project.Spec.Template.DeletionPolicy))
 		Suspend(stack, true)
 		stacks = append(stacks, stack)
 	}
-	markSuccessors(stacks)
+	markSuccessors(stacks, appeared)
 	return stacks, nil
+}
+
+// KeepUnits adds the stacks that were found before below a stack file that is now broken, each with its problem. A typo must not make them vanish.
+func KeepUnits(found, before []protocol.FoundStack, brokenStackFiles map[string]string) []protocol.FoundStack {
+	listed := map[string]bool{}
+	for _, stack := range found {
+		listed[stack.Path] = true
+	}
+	for _, stack := range before {
+		for folder := path.Dir(stack.Path); !listed[stack.Path] && folder != "." && folder != "/"; folder = path.Dir(folder) {
+			if problem := brokenStackFiles[folder]; problem != "" {
+				found, listed[stack.Path] = append(found, protocol.FoundStack{Path: stack.Path, Affected: true, Problem: problem}), true
+			}
+		}
+	}
+	return found
 }
 
 // stackNames keeps the names that Stacks have, since the default backend goes by them. A new Stack is
@@ -108,6 +131,7 @@ func describe(stack *v1alpha1.Stack, project *v1alpha1.Project, revision string,
 	}
 	metav1.SetMetaDataLabel(&stack.ObjectMeta, v1alpha1.LabelProject, project.Name)
 	delete(stack.Labels, v1alpha1.LabelVanished)
+	delete(stack.Annotations, v1alpha1.AnnotationProjectDeletionPolicy)
 	spec, before := project.Spec.DeepCopy(), stack.Spec
 	stack.Spec = v1alpha1.StackSpec{
 		Source:         v1alpha1.Source{Git: &v1alpha1.GitSource{URL: spec.Source.Git.URL, Commit: revision, Path: v1alpha1.RelativePath(found.Path)}},

@@ -174,6 +174,8 @@ func setStackPhase(stack *v1alpha1.ChangeStack) {
 		stack.Phase, stack.Message = v1alpha1.StackSkipped, result.Error
 	case result.Error != "":
 		stack.Phase, stack.Message = v1alpha1.StackFailed, result.Error
+	case result.Reason == v1alpha1.ReasonErrorIgnored:
+		stack.Phase, stack.Message = v1alpha1.StackApplied, "Its apply failed, and an errors block ignores that"
 	case result.Applied && result.Changes:
 		stack.Phase = v1alpha1.StackApplied
 	case result.Applied:
@@ -185,7 +187,7 @@ func setStackPhase(stack *v1alpha1.ChangeStack) {
 
 // Ending is how a Change whose rollout is done has ended.
 func Ending(change *v1alpha1.ProjectChange) (phase v1alpha1.ChangePhase, reason, message string) {
-	var denied, failed, beyond []string
+	var denied, failed, beyond, ignored []string
 	for _, stack := range change.Status.Stacks {
 		said := stack.Name + ": " + stack.Message
 		switch {
@@ -195,6 +197,8 @@ func Ending(change *v1alpha1.ProjectChange) (phase v1alpha1.ChangePhase, reason,
 			failed = append(failed, said)
 		case stack.Applying != nil && stack.Applying.Reason == v1alpha1.ReasonBeyondReview:
 			beyond = append(beyond, said)
+		case stack.Phase == v1alpha1.StackApplied && stack.Message != "":
+			ignored = append(ignored, said)
 		}
 	}
 	list := func(lines []string) string { return "\n" + strings.Join(lines[:min(len(lines), maxNamed)], "\n") }
@@ -205,6 +209,8 @@ func Ending(change *v1alpha1.ProjectChange) (phase v1alpha1.ChangePhase, reason,
 		return v1alpha1.ChangeFailed, v1alpha1.ReasonRunFailed, countStacks(len(failed)) + " failed." + list(append(failed, beyond...))
 	case len(beyond) > 0:
 		return v1alpha1.ChangeSuperseded, v1alpha1.ReasonBeyondReview, "It stopped at what was not reviewed, and the next Change has the rest." + list(beyond)
+	case len(ignored) > 0:
+		return v1alpha1.ChangeSucceeded, v1alpha1.ReasonErrorIgnored, "Some of this may not be applied: " + change.Status.Summary + list(ignored)
 	case change.Spec.PullRequest != nil:
 		return v1alpha1.ChangePlanned, v1alpha1.ReasonPlanned, "Plan: " + change.Status.Summary
 	case slices.ContainsFunc(change.Status.Stacks, func(stack v1alpha1.ChangeStack) bool { return stack.Phase == v1alpha1.StackApplied }):

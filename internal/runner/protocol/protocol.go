@@ -166,6 +166,8 @@ type Report struct {
 	Restored bool
 	// Applying is written before anything is changed.
 	Applying bool
+	// Ignored names the errors block that has had a failure ignored.
+	Ignored string `json:",omitempty"`
 	// StateSaved says that the backend has all that the apply did.
 	StateSaved bool
 	// Rescued says that the state is in the Run's parts instead.
@@ -178,6 +180,8 @@ type Report struct {
 	Stacks []FoundStack
 	Source Git
 	Base   string
+	// BrokenStackFiles says, by folder, why a stack file could not be generated. Stacks then lacks its units.
+	BrokenStackFiles map[string]string `json:",omitempty"`
 	// Finished is the runner's last word. With no Error and no Applying, the plan awaits approval.
 	Finished      bool
 	Reason, Error string
