@@ -3,6 +3,7 @@ package engine
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -128,7 +129,9 @@ func (s *Session) checkConfigAhead(ctx context.Context) error {
 	return nil
 }
 
-var readByInit = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\b(backend|cloud|encryption|module)\b`) })
+var readByInit = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\b(backend|cloud|encryption|module|required_providers|version)\b`)
+})
 
 // checkInitAhead refuses an init that outputs may steer. What it records would outlast them.
 func (s *Session) checkInitAhead(ctx context.Context) error {
@@ -166,7 +169,7 @@ func (s *Session) checkPlanAhead(p *plan.Plan) error {
 func (s *Session) planOnce(ctx context.Context, p *plan.Plan, cmd proc.Cmd, file string) (*planRun, error) {
 	a := s.req.Ahead
 	if s.ahead {
-		fingerprint := s.fingerprint(cmd)
+		fingerprint := s.fingerprint(ctx, cmd)
 		result, err := s.execPlan(ctx, p, cmd, file)
 		if err != nil {
 			return result, err
@@ -174,7 +177,7 @@ func (s *Session) planOnce(ctx context.Context, p *plan.Plan, cmd proc.Cmd, file
 		a.fingerprint, a.key, a.result = fingerprint, p.Key, result
 		return result, errPlannedAhead
 	}
-	if a == nil || a.discarded.Load() || a.result == nil || a.fingerprint != s.fingerprint(cmd) {
+	if a == nil || a.discarded.Load() || a.result == nil || a.fingerprint != s.fingerprint(ctx, cmd) {
 		return s.execPlan(ctx, p, cmd, file)
 	}
 	result := a.result
@@ -185,9 +188,19 @@ func (s *Session) planOnce(ctx context.Context, p *plan.Plan, cmd proc.Cmd, file
 }
 
 // fingerprint covers all that yuba hands to a plan: the program, its arguments and environment, and the files that it reads.
-func (s *Session) fingerprint(cmd proc.Cmd) string {
+func (s *Session) fingerprint(ctx context.Context, cmd proc.Cmd) string {
 	role, _ := s.engine.Role(s.Config.Role)
 	parts := []string{cmd.Path, cmd.Dir, s.dataDir().Workspace(cmd.Env), role.ARN}
+	if s.saves {
+		// The basis is taken in the turn, and must be that of the plan.
+		version, err := s.stateVersion(ctx)
+		if parts = append(parts, version); err != nil {
+			return rand.Text()
+		}
+	}
+	if s.Code.ReadsOutside() {
+		parts = append(parts, fmt.Sprint(s.engine.dataRewrites.Load()))
+	}
 	for _, name := range slices.Sorted(maps.Keys(cmd.Env)) {
 		// Each session has its own keys for a role.
 		if role.ARN == "" || !cloud.IsKeyVariable(name) {

@@ -66,7 +66,7 @@ func (s *Session) Apply(ctx context.Context, p *plan.Plan) error {
 	if err != nil {
 		return err
 	}
-	if p.Settled && s.req.Label != "" {
+	if s.isStillSettled(ctx, p) {
 		s.settled = p
 		return nil
 	}

@@ -73,7 +73,7 @@ func (s *Session) basis(ctx context.Context, salt review.Salt) (*plan.Basis, err
 	}
 	state, err := s.state(ctx)
 	if err == nil && (state.Serial > 1 || len(state.Resources)+len(state.Encoded) > 0) {
-		b.State = fmt.Sprintf("%s serial %d", state.Lineage, state.Serial)
+		b.State = versionOf(state)
 	}
 	return b, err
 }

@@ -31,8 +31,19 @@ func (s *Session) prepareCall(cmd proc.Cmd, stdout io.Writer) tofu.Call {
 }
 
 func (s *Session) runCall(ctx context.Context, call tofu.Call) (err error) {
+	if s.throttled > 0 {
+		// Stacks that were refused together would otherwise come back together.
+		places := s.engine.retries[min(s.throttled, len(s.engine.retries))-1]
+		select {
+		case places <- struct{}{}:
+			defer func() { <-places }()
+		case <-ctx.Done():
+			return proc.ErrInterrupted
+		}
+	}
 	defer func() {
 		if failure, ok := errors.AsType[*tofu.Failure](err); ok && s.req.Throttled != nil && failure.Throttled() {
+			s.throttled++
 			s.req.Throttled()
 		}
 	}()

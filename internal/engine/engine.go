@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"github.com/yuba/yuba/internal/cloud"
 	"github.com/yuba/yuba/internal/config"
@@ -38,6 +39,10 @@ type Engine struct {
 	// outputsAhead is outputs for plans ahead, which read them too early for anything else to rest on.
 	outputsAhead sync.Map
 	states       cloud.StateReader
+	// dataRewrites counts the generated files, other than code and variables, that have changed. Another stack may read them.
+	dataRewrites atomic.Int64
+	// retries have a place for each command that may run at once after one rate limit, and after more.
+	retries [2]chan struct{}
 	// outputPlans holds the plans that tell which outputs are null.
 	outputPlans, versions sync.Map
 	// signIns holds each stack's *signIn.
@@ -58,6 +63,7 @@ type Engine struct {
 // New returns an engine. Close it to remove its plans and other temporary files.
 func New(options Options) *Engine {
 	e := &Engine{Loader: config.NewLoader(), Secrets: &redact.Set{}, options: options, callers: hook.CallersIn(options.Env)}
+	e.retries = [2]chan struct{}{make(chan struct{}, 2), make(chan struct{}, 1)}
 	e.terraformCode.Terraform, e.proxy = true, sync.OnceValue(e.newProxy)
 	e.sources = &source.Fetcher{Dir: e.tempDir, Env: options.Env, Update: options.SourceUpdate}
 	e.onClose(func() {

@@ -138,7 +138,7 @@ func (s *Session) plan(ctx context.Context, toSave bool, stamps map[string]strin
 	if err != nil {
 		return nil, err
 	}
-	if toSave && !s.ahead {
+	if s.saves = toSave; toSave && !s.ahead {
 		// Before planning, so that a change in between makes the plan stale rather than wrong.
 		if p.Basis, err = s.basis(ctx, review.NewSalt()); err != nil {
 			return nil, err

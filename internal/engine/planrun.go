@@ -30,6 +30,7 @@ func (s *Session) execPlan(ctx context.Context, p *plan.Plan, cmd proc.Cmd, file
 		said, err = s.watchPlan(ctx, cmd, watched)
 	}
 	run := &planRun{said: said}
+	s.justPlanned = err == nil
 	if err != nil {
 		return run, err
 	}
@@ -38,8 +39,41 @@ func (s *Session) execPlan(ctx context.Context, p *plan.Plan, cmd proc.Cmd, file
 	}
 	// An empty apply is how a state gets a new key, and it runs checks again.
 	run.settled = s.req.Label != "" && tofu.SaysNoChanges(said) && !s.encrypts() && !p.RanPrograms && !s.Code.HasChecks() &&
-		tofu.PlainlyEmpty(run.file) && tofu.LeavesStateAsItIs(run.file, watched.WasStored)
+		tofu.PlainlyEmpty(run.file) && tofu.PassedAllChecks(run.file) && tofu.LeavesStateAsItIs(run.file, watched.WasStored)
 	return run, nil
+}
+
+// stateVersion identifies the stack's state as it is now. It starts tofu only if it must.
+func (s *Session) stateVersion(ctx context.Context) (string, error) {
+	if data, err := s.readS3State(ctx); err == nil {
+		if state, err := tofu.ParseState(data); err == nil {
+			return versionOf(state), nil
+		}
+	}
+	state, err := s.state(ctx)
+	if err != nil {
+		return "", err
+	}
+	return versionOf(state), nil
+}
+
+func versionOf(state *tofu.State) string {
+	return fmt.Sprintf("%s serial %d", state.Lineage, state.Serial)
+}
+
+// isStillSettled makes the check for a stale plan that an apply would have made.
+func (s *Session) isStillSettled(ctx context.Context, p *plan.Plan) bool {
+	if !p.Settled || s.req.Label == "" {
+		return false
+	} else if s.justPlanned {
+		return true
+	}
+	planned, err := tofu.StateInPlan(p.File)
+	if err != nil {
+		return false
+	}
+	now, err := s.stateVersion(ctx)
+	return err == nil && now == versionOf(planned)
 }
 
 func (s *Session) watchPlan(ctx context.Context, cmd proc.Cmd, watched *provider.Plan) (said string, err error) {

@@ -47,6 +47,10 @@ type Session struct {
 	initialised bool
 	// ahead marks the session of a plan ahead, or of the outputs that one reads.
 	ahead bool
+	// saves says that the plan is saved, and justPlanned that tofu has made it in this session.
+	saves, justPlanned bool
+	// throttled counts the commands that failed on a rate limit.
+	throttled int
 	// settled is the plan whose apply was left out, since it would have changed nothing.
 	settled *plan.Plan
 	// done is what earlier tries of an apply did.

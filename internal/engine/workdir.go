@@ -1,12 +1,16 @@
 package engine
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"maps"
+	"path/filepath"
+	"strings"
 
 	"github.com/yuba/yuba/internal/config"
 	"github.com/yuba/yuba/internal/fsutil"
+	"github.com/yuba/yuba/internal/module"
 	"github.com/yuba/yuba/internal/tofu"
 	"github.com/yuba/yuba/internal/workdir"
 )
@@ -52,6 +56,16 @@ func (s *Session) prepareWorkDir(ctx context.Context) error {
 func (s *Session) generate(context.Context) error {
 	if s.engine.callers.Generated(s.Config.Dir, fsutil.Real(s.WorkDir)) && !tofu.NeedsInputs(s.req.Command) {
 		return nil // Any other command needs them made from the outputs that it has read itself.
+	}
+	for _, block := range s.Config.Generate {
+		if path := fsutil.Abs(s.WorkDir, block.Path); !module.IsCode(filepath.Base(path)) && !strings.Contains(filepath.Base(path), ".tfvars") {
+			before, _ := fsutil.ReadRegular(path, tofu.MaxFileBytes)
+			defer func() {
+				if after, _ := fsutil.ReadRegular(path, tofu.MaxFileBytes); !bytes.Equal(before, after) {
+					s.engine.dataRewrites.Add(1)
+				}
+			}()
+		}
 	}
 	return s.dir.Generate(workdir.GenerateOptions{
 		HoldsSecret: s.engine.Secrets.Holds, MadeUp: len(s.deps.madeUp) > 0, InUse: s.engine.callers.Generated(s.Config.Dir, ""),

@@ -72,7 +72,7 @@ func Tracks(spans []Span) (tracks [][]Span) {
 }
 
 // CriticalPath is the chain of turns that the last one had to wait for, first to last. A turn waits for those of
-// linked stacks in its phase, or else for the whole phase before. Linked gives a stack's dependencies and dependents.
+// linked stacks in its phase, for its own plan ahead, or else for the whole phase before. Linked gives a stack's dependencies and dependents.
 func CriticalPath(spans []Span, linked func(dir string) []string) (path []Span) {
 	type key struct{ dir, phase string }
 	turns, lastOf := map[key]Span{}, map[string]Span{}
@@ -99,8 +99,9 @@ func CriticalPath(spans []Span, linked func(dir string) []string) (path []Span) 
 		for _, dir := range linked(at.Dir) {
 			consider(turns[key{dir, at.Name}])
 		}
-		for _, last := range lastOf {
+		for phase, last := range lastOf {
 			consider(last)
+			consider(turns[key{at.Dir, phase}])
 		}
 		at = before
 	}

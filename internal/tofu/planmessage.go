@@ -20,6 +20,10 @@ const (
 	actionField          = 1
 	importingField       = 5
 
+	checkResultsField = 19
+	checkStatusField  = 3
+	checkPassed       = "\x01"
+
 	outputChangesField = 4
 	outputNameField    = 1
 	outputChangeField  = 2
@@ -63,4 +67,12 @@ func PlainlyEmpty(file []byte) bool {
 		}
 	}
 	return !slices.ContainsFunc(wire.All(message, outputChangesField), func(output []byte) bool { return !isNoOp(wire.Last(output, outputChangeField)) })
+}
+
+// PassedAllChecks is false if a validation or condition is known only at apply, where it may yet fail.
+func PassedAllChecks(file []byte) bool {
+	message, err := archiveEntry(file, "tfplan")
+	return err == nil && !slices.ContainsFunc(wire.All(message, checkResultsField), func(check []byte) bool {
+		return string(wire.Last(check, checkStatusField)) != checkPassed
+	})
 }
