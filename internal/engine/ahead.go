@@ -190,7 +190,8 @@ func (s *Session) planOnce(ctx context.Context, p *plan.Plan, cmd proc.Cmd, file
 // fingerprint covers all that yuba hands to a plan: the program, its arguments and environment, and the files that it reads.
 func (s *Session) fingerprint(ctx context.Context, cmd proc.Cmd) string {
 	role, _ := s.engine.Role(s.Config.Role)
-	parts := []string{cmd.Path, cmd.Dir, s.dataDir().Workspace(cmd.Env), role.ARN}
+	// The settings of the backend's record, since the first plan may add its hash.
+	parts := []string{cmd.Path, cmd.Dir, s.dataDir().Workspace(cmd.Env), role.ARN, fmt.Sprint(s.dataDir().Backend())}
 	if s.saves {
 		// The basis is taken in the turn, and must be that of the plan.
 		version, err := s.stateVersion(ctx)
@@ -217,7 +218,7 @@ func (s *Session) fingerprint(ctx context.Context, cmd proc.Cmd) string {
 	for _, path := range s.varFiles(args) {
 		parts = append(parts, content(path))
 	}
-	added := []string{filepath.Join(s.WorkDir, workfile.AddedCode), filepath.Join(s.WorkDir, workfile.AddedOverride), s.dataDir().Path(tofu.StateFile)}
+	added := []string{filepath.Join(s.WorkDir, workfile.AddedCode), filepath.Join(s.WorkDir, workfile.AddedOverride)}
 	for _, path := range slices.Concat(s.filesOfBasis(), s.dir.Generated, added) {
 		parts = append(parts, path, content(path))
 	}
