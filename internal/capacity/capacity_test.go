@@ -49,7 +49,7 @@ func TestWaitingStacksHaveMemorySetAside(t *testing.T) {
 	}
 }
 
-func TestIdleProcessorsAreNoRoomWithoutMemory(t *testing.T) {
+func TestMemoryIsLeftForALargeStack(t *testing.T) {
 	for name, c := range map[string]struct {
 		groups, dir, limit, usage, cached string
 	}{
@@ -64,14 +64,13 @@ func TestIdleProcessorsAreNoRoomWithoutMemory(t *testing.T) {
 			root[c.dir+"memory.stat"] = &fstest.MapFile{Data: fmt.Appendf(nil, "anon 5\n%s %d\n", c.cached, cached<<20)}
 		}
 		set(9000, 0, 0)
-		now := time.Unix(0, 0)
-		meter := newMeter(root, 2, now)
+		meter := newMeter(root, 2, time.Unix(0, 0))
 		for _, step := range []struct {
 			machine, used, cached int64
 			room                  bool
 		}{{9000, 800, 0, true}, {9000, 900, 0, false}, {9000, 2000, 1500, true}, {700, 0, 0, false}} {
 			set(step.machine, step.used, step.cached)
-			if now = now.Add(Interval); meter.HasRoom(now) != step.room {
+			if meter.HasMemory() != step.room {
 				t.Errorf("%s: %+v", name, step)
 			}
 		}
@@ -102,7 +101,7 @@ func TestTheMeterTellsIdleFromBusy(t *testing.T) {
 		}{{5190, 1500, false}, {5290, 1600, true}, {5490, 1600, false}, {5490, 1800, true}, {5500, 1810, false}} {
 			use(step.used)
 			rest(step.unused)
-			if now = now.Add(100 * time.Millisecond); meter.idle(now) != step.idle {
+			if now = now.Add(100 * time.Millisecond); meter.Idle(now) != step.idle {
 				t.Errorf("%s: at %d ms, idle is not %t", name, step.used, step.idle)
 			}
 		}

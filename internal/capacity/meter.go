@@ -41,17 +41,14 @@ func newMeter(root fs.FS, cpus int, now time.Time) *Meter {
 	return nil
 }
 
-// HasRoom reports whether one more stack can start: the processors had time to spare since it was last asked,
-// and there is memory for a large stack, even if those under way grow by half.
-func (m *Meter) HasRoom(now time.Time) bool {
-	if !m.idle(now) {
-		return false
-	}
+// HasMemory reports whether there is enough for a large stack, even if those under way grow by half.
+func (m *Meter) HasMemory() bool {
 	free := freeMemory(m.root)
 	return free >= memoryPerStack+max(0, m.free-free)/2
 }
 
-func (m *Meter) idle(now time.Time) bool {
+// Idle reports whether the processors had time to spare since it was last asked.
+func (m *Meter) Idle(now time.Time) bool {
 	used, ok := timeUsed(m.root, m.file)
 	if !ok {
 		return false

@@ -204,7 +204,7 @@ func TestThrottlingHalvesTheWorkUnderWay(t *testing.T) {
 	r, _ := Start(Options{Goal: ToPlan, Ahead: true, Parallelism: 4, WhenIdle: 9, MaxDestroy: -1}, onlyReading("a b c d e f g h i j k<a"))
 	finish := func(dir string) int { return len(stepsIn(r.Next(Planned{On: On{dir}, Plan: &plan.Plan{Dir: dir}}))) }
 	r.Next(Throttled{})
-	if got := []int{len(r.Next(Idle{})), finish("b"), finish("c"), finish("d")}; !slices.Equal(got, []int{0, 0, 1, 1}) {
+	if got := []int{len(r.Next(Room{Idle: true})), finish("b"), finish("c"), finish("d")}; !slices.Equal(got, []int{0, 0, 1, 1}) {
 		t.Errorf("%v started, where the limit of 2 should hold at first and then ease to 3", got)
 	}
 }

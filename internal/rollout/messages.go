@@ -18,7 +18,7 @@ type Step interface {
 	Stack() string
 }
 
-// Event is what came of a step, or Interrupted, Idle or Throttled.
+// Event is what came of a step, or Interrupted, Room or Throttled.
 type Event interface{ Stack() string }
 
 // On names the stack of a step or event.
@@ -139,8 +139,12 @@ type Interrupted struct{ On }
 // Throttled says that an API wants fewer requests.
 type Throttled struct{ On }
 
-// Idle says that there are processor time and memory to spare, so one stack may start beyond Parallelism.
-type Idle struct{ On }
+// Room says that there is memory for one more stack. With Idle, there is processor time too, so it may start beyond Parallelism.
+// Without, it may start while fewer run than have left the processors idle before.
+type Room struct {
+	On
+	Idle bool
+}
 
 // Begin starts a pass over stacks, and End closes it.
 type (

@@ -125,8 +125,13 @@ func (r *Rollout) Next(event Event) []Action {
 	switch event := event.(type) {
 	case Interrupted:
 		r.halt, r.interrupted = interruptedReason, true
-	case Idle:
-		r.startOne(r.WhenIdle)
+	case Room:
+		if !event.Idle {
+			r.startOne(r.widest)
+		} else if r.startOne(r.WhenIdle) {
+			underWay := r.running + r.runningAhead
+			r.widest = max(r.widest, min(underWay+underWay/4, r.WhenIdle))
+		}
 	case Throttled:
 		r.backOff()
 		r.stopAhead()

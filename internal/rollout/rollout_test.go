@@ -215,11 +215,11 @@ func TestIdleProcessorsLetMoreStacksStart(t *testing.T) {
 		event  Event
 		starts string
 	}{
-		{Idle{}, "b"}, {Idle{}, "c"}, {Idle{}, ""},
-		// Room that was lent is taken back.
+		{Room{}, ""}, {Room{Idle: true}, "b"}, {Room{}, ""}, {Room{Idle: true}, "c"}, {Room{Idle: true}, ""},
+		// Their places go to others only while there is memory.
 		{planned("a"), ""}, {planned("b"), ""}, {planned("c"), "d"},
-		{Idle{}, "e"}, {Idle{}, ""}, {planned("e"), ""},
-		{Interrupted{}, ""}, {Idle{}, ""},
+		{Room{}, "e"}, {Room{Idle: true}, ""}, {planned("e"), ""},
+		{Interrupted{}, ""}, {Room{Idle: true}, ""},
 	} {
 		started := ""
 		for _, action := range r.Next(c.event) {

@@ -20,6 +20,8 @@ type schedule struct {
 	running, runningAhead int
 	// ceiling bounds both together since an API has throttled, or is 0. eased counts the stacks that have finished since.
 	ceiling, eased int
+	// widest is how many keep the processors busy: the most that have left them idle, and a quarter more, since stacks bunch up.
+	widest int
 
 	plansAhead bool
 	// candidates may be planned ahead. confirmable are ready, and have been.

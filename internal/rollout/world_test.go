@@ -76,7 +76,7 @@ func drive(t testing.TB, options Options, stacks []Stack, pick func(count int) i
 		if i := pick(len(pending)); i == -1 {
 			actions = r.Next(Interrupted{})
 		} else if i == -2 {
-			actions, idles = r.Next(Idle{}), idles+1
+			actions, idles = r.Next(Room{Idle: idles%3 < 2}), idles+1
 		} else {
 			step := pending[i]
 			pending = slices.Delete(pending, i, i+1)

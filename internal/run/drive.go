@@ -95,9 +95,10 @@ func (p *preparation) drive(ctx context.Context) ([]*rollout.Result, error) {
 func (d *driver) watchCapacity(ctx context.Context) {
 	meter := capacity.NewMeter()
 	for meter != nil && ctx.Err() == nil {
-		if retry.Sleep(ctx, capacity.Interval); meter.HasRoom(time.Now()) {
+		retry.Sleep(ctx, capacity.Interval)
+		if idle := meter.Idle(time.Now()); meter.HasMemory() {
 			select {
-			case d.events <- rollout.Idle{}:
+			case d.events <- rollout.Room{Idle: idle}:
 			case <-ctx.Done():
 			}
 		}
