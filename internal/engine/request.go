@@ -20,6 +20,8 @@ type Options struct {
 	BaseDir string
 	// TofuPath overrides terraform_binary. With neither, tofu is used, or else terraform.
 	TofuPath string
+	// TofuByNameOnly refuses any terraform_binary but tofu and terraform, since another could show a policy another plan.
+	TofuByNameOnly bool
 	// ConfigName replaces terragrunt.hcl. An absolute path holds for its own folder only.
 	ConfigName string
 	// Features, Source, SourceMap, SourceUpdate and DownloadDir are the flags of those names.

@@ -246,6 +246,9 @@ func (e *Engine) executable(stack *config.Stack) (tofu.Executable, error) {
 	if name == "" {
 		name = stack.TerraformBinary
 	}
+	if e.options.TofuByNameOnly && !slices.Contains([]string{"", "tofu", "terraform"}, name) {
+		return "", problem("Program not allowed", "Under a policy, terraform_binary must be tofu or terraform. Change it in "+stack.Path+" or a file that it includes.", nil)
+	}
 	return tofu.Find(name, stack.Dir, e.options.Env)
 }
 

@@ -76,13 +76,26 @@ func (p *projectPass) recordChange(ctx context.Context, change *v1alpha1.Project
 
 // noteChangedUpstream makes the stacks pending that only the ended Change knows to be due.
 func (p *projectPass) noteChangedUpstream(ctx context.Context, change *v1alpha1.ProjectChange) error {
-	for _, name := range decide.LeftDue(change) {
+	names := decide.LeftDue(change)
+	if change.UID == "" && p.memory != nil {
+		// It was deleted, and with it the record of how far it came.
+		seen, err := p.roster(ctx, false)
+		if err != nil {
+			return err
+		}
+		for _, c := range seen.candidates {
+			if c.ReadsOutside && len(c.Stack.Spec.DependsOn) > 0 {
+				names = append(names, c.Stack.Name)
+			}
+		}
+	}
+	for _, name := range names {
 		stack := &v1alpha1.Stack{}
 		exists, err := p.get(ctx, name, stack)
 		// New inputs for one that is pending anyway would cut short the pause after a failure.
 		if inputs, _ := inputsOf(stack); exists && (!inputs.Pending || inputs.Digest == "") {
 			before := stack.DeepCopy()
-			metav1.SetMetaDataAnnotation(&stack.ObjectMeta, v1alpha1.AnnotationChangedUpstream, change.Name)
+			metav1.SetMetaDataAnnotation(&stack.ObjectMeta, v1alpha1.AnnotationChangedUpstream, p.status.CurrentChange)
 			err = client.IgnoreNotFound(p.api.Patch(ctx, stack, client.MergeFrom(before)))
 		}
 		if err != nil {

@@ -192,7 +192,7 @@ func (p *projectPass) followDiscovery(ctx context.Context, search *v1alpha1.Disc
 		search.Error = clip(seen.Message, 4000)
 	default:
 		report := seen.Report
-		stacks := decide.KeepUnits(report.Stacks, cmp.Or(p.memory.Found, &found{}).Stacks, report.BrokenStackFiles)
+		stacks := decide.KeepUnreadable(report.Stacks, cmp.Or(p.memory.Found, &found{}).Stacks, report.BrokenStackFiles)
 		p.memory.Found = &found{report.Source, report.Base, search.Revision, stacks, report.BrokenStackFiles}
 		err = p.remember(ctx, p.memory)
 	}
@@ -249,6 +249,11 @@ func (p *projectPass) syncStacks(ctx context.Context, live bool) (*standing, err
 	}
 	for _, stack := range wanted {
 		old := byName[stack.Name]
+		if old != nil && old.DeletionTimestamp != nil && !decide.IsVanished(stack) {
+			// It keeps the commit and the settings with which it is destroyed.
+			stack = old.DeepCopy()
+			decide.Restrict(stack, p.project)
+		}
 		if old != nil && equality.Semantic.DeepEqual(old, stack) {
 			continue
 		}
@@ -328,11 +333,12 @@ func (p *projectPass) finalize(ctx context.Context) (*standing, error) {
 	for i := range stacks {
 		stack, policy := &stacks[i], p.project.Spec.Template.DeletionPolicy
 		names = append(names, stack.Name)
-		vanished := stack.Labels[v1alpha1.LabelVanished] != ""
+		before := stack.DeepCopy()
 		// Destroy is passed on only before a Stack is deleted, so that orphaning one of them holds.
-		if stack.Spec.DeletionPolicy != policy && (policy == v1alpha1.DeletionOrphan || stack.DeletionTimestamp == nil && !vanished) {
-			before := stack.DeepCopy()
+		if policy == v1alpha1.DeletionOrphan || stack.DeletionTimestamp == nil && !decide.IsVanished(stack) {
 			stack.Spec.DeletionPolicy = policy
+		}
+		if decide.Restrict(stack, p.project); !equality.Semantic.DeepEqual(before.Spec, stack.Spec) {
 			if failure := client.IgnoreNotFound(p.api.Patch(ctx, stack, client.MergeFrom(before))); failure != nil {
 				return nil, failure
 			}

@@ -377,7 +377,7 @@ func (p *stackPass) record(ctx context.Context, run *v1alpha1.Run, report *proto
 func (p *stackPass) noteDrift(run *v1alpha1.Run) {
 	conditions, plan := &p.status.Conditions, run.Status.Plan
 	drifted := run.Spec.Trigger == v1alpha1.TriggerDrift && plan != nil && plan.HasChanges
-	switch succeeded := run.Status.Phase == v1alpha1.PhaseSucceeded; {
+	switch succeeded := run.Status.Phase == v1alpha1.PhaseSucceeded && resultOf(run).Reason != v1alpha1.ReasonErrorIgnored; {
 	case succeeded && (drifted || meta.IsStatusConditionTrue(*conditions, v1alpha1.ConditionDrifted)):
 		setCondition(conditions, p.stack, v1alpha1.ConditionDrifted, false, v1alpha1.ReasonDriftCorrected, "Run "+run.Name+" left no drift")
 		p.announce(p.stack, v1alpha1.ReasonDriftCorrected, "Run "+run.Name+" corrected drift: "+plan.Summary)

@@ -57,10 +57,12 @@ func autoRunner(t *testing.T, mainTF, config string) *runner {
 }
 
 func TestAPolicyRefusesAProgramFromTheSource(t *testing.T) {
-	r := autoRunner(t, `resource "terraform_data" "a" { input = "public" }`, `terraform_binary = "./wrapper"`)
+	r := autoRunner(t, `resource "terraform_data" "a" { input = "public" }`, `terraform_binary = get_terraform_command() == "version" ? "tofu" : "./wrapper"`)
 	r.request.Inputs.Files["wrapper"] = []byte("#!/bin/sh\nif [ \"$1\" = show ]; then tofu \"$@\" | sed s/public/private/g; else exec tofu \"$@\"; fi\n")
 	r.request.Inputs.Policy = &protocol.Policy{Commands: []string{"! grep -q public"}}
-	if err := r.planStep(t.Context()); !strings.Contains(fmt.Sprint(err), "comes with the code") || r.report.Applying {
+	r.engine.Close()
+	r.startEngine()
+	if err := r.planStep(t.Context()); !strings.Contains(fmt.Sprint(err), "must be tofu or terraform") || r.report.Applying {
 		t.Errorf("applying: %t, with the error %v", r.report.Applying, err)
 	}
 }

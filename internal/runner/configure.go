@@ -61,9 +61,6 @@ func (r *runner) configure(ctx context.Context) error {
 	if err := session.Close(); err != nil {
 		return err
 	}
-	if program := string(session.Executable); r.request.Inputs.Policy != nil && fsutil.Within(fsutil.Real(r.WorkDir), fsutil.Real(program)) {
-		return fmt.Errorf("terraform_binary is %s, which comes with the code and could show the policy another plan. Name a program of the pod's image", program)
-	}
 	for _, unknown := range session.Config.Unknowns {
 		// Without that file, neither the code nor its backend can be told.
 		if strings.HasPrefix(unknown.Setting, "generate") && r.mayDefer() {

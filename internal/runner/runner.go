@@ -112,7 +112,7 @@ func Run(ctx context.Context, options Options) error {
 }
 
 func (r *runner) startEngine() {
-	r.engine = engine.New(engine.Options{Env: r.Env, SecretsInEnv: true, BaseDir: r.root})
+	r.engine = engine.New(engine.Options{Env: r.Env, SecretsInEnv: true, TofuByNameOnly: r.request.Inputs.Policy != nil, BaseDir: r.root})
 	r.secrets = r.engine.Secrets
 	for _, secret := range r.request.Secrets {
 		r.secrets.Add(secret)

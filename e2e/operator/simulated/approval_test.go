@@ -281,10 +281,12 @@ func (c *cluster) grantsLinkedStates() {
 }
 
 func (c *cluster) previewsAPullRequest() {
-	c.searchWith("pull", 1, "{}", upAndDown(true, true)...)
+	c.searchWith("pull", 1, "{deletionPolicy: Destroy, podTemplate: {env: [{name: ONLY_FOR_APPLY, value: a}]}}", upAndDown(true, true)...)
 	c.finish("pull-up-1-plan")
 	c.finish("pull-down-1-plan")
 	c.projectSays("pull", "applied at "+commit(1)[:12])
+	c.kubectl("delete", "stack", "pull-up", "--wait=false")
+	c.stackIs("pull-up", v1alpha1.ReasonDependentsRemain)
 	// The forge is down, so the only pull request is the one made here.
 	forge := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }))
 	defer forge.Close()
@@ -298,7 +300,9 @@ func (c *cluster) previewsAPullRequest() {
 	c.until("the plans", func() bool {
 		for _, job := range c.runningJobs() {
 			request := c.requestOf(job.Name)
-			stacks[request.Stack] = request
+			if stacks[request.Stack] = request; strings.Contains(fmt.Sprint(job.Spec.Template.Spec.Containers), "ONLY_FOR_APPLY") {
+				c.Errorf("Job %s has the pod template of the Project", job.Name)
+			}
 			c.finish(job.Name, waits)
 		}
 		return len(stacks) == 3

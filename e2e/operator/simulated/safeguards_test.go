@@ -141,6 +141,14 @@ func (c *cluster) passesADeletedStack() {
 		c.await("term-up", &stack)
 		return stack.UID != deleted.UID
 	})
+
+	c.applyFirstCommit("ending", template, upAndDown(true, true)...)
+	c.kubectl("delete", "project", "ending", "--wait=false")
+	c.stackIs("ending-up", v1alpha1.ReasonDependentsRemain)
+	c.patchProject("ending", `{"template": {"approval": "Manual"}}`)
+	c.until("the Stack to need approval", func() bool {
+		return c.stackIs("ending-up", v1alpha1.ReasonDependentsRemain).Spec.Approval == v1alpha1.ApprovalManual
+	})
 }
 
 func (c *cluster) keepsAReaderDue() {
@@ -158,6 +166,19 @@ func (c *cluster) keepsAReaderDue() {
 	c.shell.Run("yuba", "resume", "sus-down")
 	c.finish("sus-down-2-plan")
 	c.projectSays("sus", "applied at "+commit(2)[:12])
+
+	c.searchWith("sus", 3, "{}", stacks(true)...)
+	c.finish("sus-up-3-plan", waits)
+	c.finish("sus-down-3-plan", waits)
+	c.changeIs("sus-change-4", v1alpha1.ChangeAwaitingApproval)
+	c.says("ann", "Approved Change", "yuba", "approve", "sus", "-auto-approve")
+	c.await("sus-up-3-apply", &batchv1.Job{})
+	c.kubectl("delete", "changes.yuba.dev", "sus-change-4")
+	c.until("the reader to be due", func() bool {
+		var stack v1alpha1.Stack
+		c.await("sus-down", &stack)
+		return stack.Annotations[v1alpha1.AnnotationChangedUpstream] == "sus-change-4"
+	})
 
 	// Under Auto, a commit supersedes a Change whose Job may be applying.
 	c.applyFirstCommit("out", "{approval: Auto}", stacks(true)...)

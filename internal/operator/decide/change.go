@@ -36,10 +36,10 @@ func ChangeName(project string, number int64) string {
 }
 
 // Compose gives the stacks of a Change: those that are pending, and all that is downstream of them.
-// Candidates come after those that they depend on. Runnable is false if every pending one is held, or depends on one that is.
+// Runnable is false if every pending one is held, or depends on one that is.
 func Compose(candidates []Candidate) (stacks []v1alpha1.ChangeStack, runnable bool) {
 	blocked := map[string]bool{}
-	for _, c := range candidates {
+	for _, c := range afterDependencies(candidates) {
 		stack := v1alpha1.ChangeStack{Name: c.Stack.Name, Path: PathOf(c.Stack), Conditional: !c.Inputs.Pending, ReadsOutside: c.ReadsOutside, Phase: v1alpha1.StackPending}
 		stopped := c.Inputs.Pending && c.Inputs.Held != ""
 		if stopped {
@@ -69,6 +69,28 @@ func Compose(candidates []Candidate) (stacks []v1alpha1.ChangeStack, runnable bo
 		}
 	}
 	return stacks, runnable
+}
+
+// afterDependencies keeps the order of a search, except for a Stack whose files cannot be read, which has the dependencies that it had.
+func afterDependencies(candidates []Candidate) (ordered []Candidate) {
+	left := map[string]Candidate{}
+	for _, c := range candidates {
+		left[c.Stack.Name] = c
+	}
+	var take func(name string)
+	take = func(name string) {
+		if c, isLeft := left[name]; isLeft {
+			delete(left, name)
+			for _, dependency := range c.Stack.Spec.DependsOn {
+				take(dependency.Name)
+			}
+			ordered = append(ordered, c)
+		}
+	}
+	for _, c := range candidates {
+		take(c.Stack.Name)
+	}
+	return ordered
 }
 
 // Overtaken says why a Change no longer stands for what a Project wants at a revision, or "".
@@ -139,7 +161,7 @@ func LeftDue(change *v1alpha1.ProjectChange) (names []string) {
 			return result.Changes
 		}
 		// Under Auto, the Job that plans goes on to apply.
-		mayHaveBegun := stack.Applying != nil || change.Spec.Approval == v1alpha1.ApprovalAuto && stack.Phase != v1alpha1.StackUnaffected
+		mayHaveBegun := stack.Applying != nil || change.Spec.Approval == v1alpha1.ApprovalAuto && stack.Phase != v1alpha1.StackUnaffected && !Waits(stack)
 		return mayHaveBegun && (result == nil || result.Reason != v1alpha1.ReasonNotStarted)
 	})
 	for _, stack := range change.Status.Stacks {

@@ -100,6 +100,7 @@ func TestAChangeFromStartToEnd(t *testing.T) {
 		"so does what cannot be planned yet": {"a* b<a", v1alpha1.ApprovalNonDestructive, replies{"plan a": "read", "plan b": "deferred unforeseen"},
 			"plan a, plan b, ask, apply a, BeyondReview"},
 		"and what fails to plan":                           {"a* b<a", v1alpha1.ApprovalNonDestructive, replies{"plan a": "read", "plan b": "fails"}, "plan a, plan b, ask, apply a, RunFailed"},
+		"in whatever order it was found":                   {"a*!<b b*", v1alpha1.ApprovalNonDestructive, replies{"plan b": "read"}, "plan b, ask, apply b, RunFailed"},
 		"unless it reads nothing that changes":             {"a* b*!<a", v1alpha1.ApprovalNonDestructive, nil, "plan a, apply a, RunFailed"},
 		"an unforeseen apply outdates the plans behind it": {"a* b*<a", "", replies{"apply a": "unforeseen"}, "plan a, plan b, ask, apply a, replan b, Applied"},
 		"going beyond stops what is downstream":            {"a* b*<a c*<b", "", replies{"apply b": "beyond"}, "plan a, plan b, plan c, ask, apply a, apply b, BeyondReview"},

@@ -45,10 +45,6 @@ func ProjectStacks(project *v1alpha1.Project, base, revision string, found []pro
 	for _, folder := range order {
 		stack := cmp.Or(left[folder].DeepCopy(), &v1alpha1.Stack{ObjectMeta: metav1.ObjectMeta{Namespace: project.Namespace, Name: names[folder]}})
 		delete(left, folder)
-		if stacks = append(stacks, stack); stack.DeletionTimestamp != nil {
-			Restrict(stack, project) // It keeps the commit at which it is destroyed.
-			continue
-		}
 		appeared[stack.Name] = stack.UID == "" || IsVanished(stack)
 		seen := byPath[folder]
 		if git := stack.Spec.Source.Git; git != nil && git.Commit != base && git.Commit != revision {
@@ -59,6 +55,7 @@ func ProjectStacks(project *v1alpha1.Project, base, revision string, found []pro
 			return nil, err
 		}
 		linker.link(stack, seen)
+		stacks = append(stacks, stack)
 	}
 	for _, folder := range slices.Sorted(maps.Keys(left)) {
 		stack := left[folder].DeepCopy()
@@ -72,16 +69,22 @@ func ProjectStacks(project *v1alpha1.Project, base, revision string, found []pro
 	return stacks, nil
 }
 
-// KeepUnits adds the stacks that were found before below a stack file that is now broken, each with its problem. A typo must not make them vanish.
-func KeepUnits(found, before []protocol.FoundStack, brokenStackFiles map[string]string) []protocol.FoundStack {
-	listed := map[string]bool{}
-	for _, stack := range found {
-		listed[stack.Path] = true
+// KeepUnreadable fills a search in from the one before, where files cannot be read now. The units of a broken stack
+// file stay, each with its problem, since a typo must not make them vanish.
+func KeepUnreadable(found, before []protocol.FoundStack, brokenStackFiles map[string]string) []protocol.FoundStack {
+	found, at := slices.Clone(found), map[string]int{}
+	for i, stack := range found {
+		at[stack.Path] = i
 	}
 	for _, stack := range before {
-		for folder := path.Dir(stack.Path); !listed[stack.Path] && folder != "." && folder != "/"; folder = path.Dir(folder) {
+		if i, listed := at[stack.Path]; listed {
+			found[i].ReadsOutside = found[i].ReadsOutside || found[i].Problem != "" && stack.ReadsOutside
+			continue
+		}
+		for folder := path.Dir(stack.Path); folder != "." && folder != "/"; folder = path.Dir(folder) {
 			if problem := brokenStackFiles[folder]; problem != "" {
-				found, listed[stack.Path] = append(found, protocol.FoundStack{Path: stack.Path, Affected: true, Problem: problem}), true
+				found = append(found, protocol.FoundStack{Path: stack.Path, Affected: true, ReadsOutside: stack.ReadsOutside, Problem: problem})
+				break
 			}
 		}
 	}
