@@ -33,7 +33,8 @@ func TestShortcutsOnS3(t *testing.T) {
 		}
 	}
 	run(0, "apply", "-auto-approve")
-	run(0, "apply", "-auto-approve") // The provider reads some values back differently.
+	// The provider reads some values back differently.
+	expect(run(0, "apply", "-auto-approve"), "tofu apply", "!tofu output")
 	expect(run(0, "apply", "-auto-approve"), "tofu plan 2 ", "!tofu output", "!tofu apply")
 
 	// The plan ahead is of no use, and must leave no lock in the way of the real one.

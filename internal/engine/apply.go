@@ -67,7 +67,7 @@ func (s *Session) Apply(ctx context.Context, p *plan.Plan) error {
 		return err
 	}
 	if s.isStillSettled(ctx, p) {
-		s.settled = p
+		s.emptyPlan = p
 		return nil
 	}
 	pinned, err := s.pinForApply(ctx, p)
@@ -84,6 +84,9 @@ func (s *Session) Apply(ctx context.Context, p *plan.Plan) error {
 		call.FollowsPlan, call.Destroying = !p.Saved, s.req.Command == "destroy"
 		return s.withCode(p.Added, func() error { return s.runCall(ctx, call) })
 	})
+	if err == nil && !p.HasChanges && !p.Destroy && !p.Moved && !s.maySkipOutputs(p) {
+		s.emptyPlan = p
+	}
 	rules := s.rules()
 	if failure, ok := errors.AsType[*tofu.Failure](err); ok && s.readsSecrets() && len(failure.UnmarkedOutputs()) > 0 {
 		// The mark showed only once the value was known, and the next plan sees it.

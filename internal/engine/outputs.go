@@ -54,14 +54,14 @@ func (e *Engine) outputsOf(ctx context.Context, req Request) (tofu.Outputs, erro
 	return read.outputs, read.err
 }
 
-// forgetOutputs follows a command that may have changed the state. After an apply that was left out, they are the plan's.
+// forgetOutputs follows a command that may have changed the state. After an empty plan, they are the plan's.
 func (s *Session) forgetOutputs() {
 	e, dir := s.engine, s.req.Dir
 	e.outputPlans.Delete(dir)
 	for _, known := range []*sync.Map{&e.outputs, &e.outputsAhead} {
-		if known.Delete(dir); s.settled != nil && s.settled.After != nil && !s.hasHooks(s.req.Command) && !s.hasHooks("output") {
+		if known.Delete(dir); s.emptyPlan != nil && s.emptyPlan.After != nil && !s.hasHooks(s.req.Command) && !s.hasHooks("output") {
 			read := &outputsRead{}
-			read.once.Do(func() { read.outputs = s.settled.After })
+			read.once.Do(func() { read.outputs = s.emptyPlan.After })
 			known.Store(dir, read)
 		}
 	}

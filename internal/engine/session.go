@@ -51,8 +51,8 @@ type Session struct {
 	saves, justPlanned bool
 	// throttled counts the commands that failed on a rate limit.
 	throttled int
-	// settled is the plan whose apply was left out, since it would have changed nothing.
-	settled *plan.Plan
+	// emptyPlan was applied, or needed no apply, and has changed no output.
+	emptyPlan *plan.Plan
 	// done is what earlier tries of an apply did.
 	done     []tofu.Change
 	cleanups []func() error

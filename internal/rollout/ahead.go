@@ -57,7 +57,7 @@ type ahead struct {
 }
 
 func (r *Rollout) beginAhead() {
-	r.candidates, r.confirmable = nil, nil
+	r.candidates, r.confirmable, r.held = nil, nil, 0
 	r.plansAhead = r.Ahead && !r.unordered && !r.Destroy && (r.phase == Planning || r.phase == Applying && !r.PlanFirst && !r.Saved)
 	for _, s := range r.order {
 		if s.ahead = (ahead{}); !r.plansAhead {
@@ -67,6 +67,7 @@ func (r *Rollout) beginAhead() {
 		for _, need := range s.needs {
 			if need.ahead.holds {
 				s.ahead.heldBy++
+				r.held++
 			}
 		}
 		s.ahead.holds = s.ahead.disturbs || s.ahead.heldBy > 0
@@ -169,9 +170,11 @@ func (r *Rollout) updateHold(s *stack) {
 	for _, next := range s.dependents {
 		if holds {
 			next.ahead.heldBy++
+			r.held++
 			r.discard(next)
 		} else {
 			next.ahead.heldBy--
+			r.held--
 			r.offer(next)
 		}
 		r.updateHold(next)

@@ -208,3 +208,18 @@ func TestThrottlingHalvesTheWorkUnderWay(t *testing.T) {
 		t.Errorf("%v started, where the limit of 2 should hold at first and then ease to 3", got)
 	}
 }
+
+func TestBusyProcessorsKeepAsManyGoingUnlessAChainRunsInTurn(t *testing.T) {
+	for _, held := range []bool{false, true} {
+		stacks := onlyReading("a b c d e f g h i<a")
+		stacks[0].PlanOnlyReads = !held
+		r, _ := Start(Options{Goal: ToPlan, Ahead: true, Parallelism: 3, WhenIdle: 9, MaxDestroy: -1}, stacks)
+		var got []int
+		for _, idle := range []bool{false, true, false, false} {
+			got = append(got, len(r.Next(Room{Idle: idle})))
+		}
+		if want := map[bool][]int{false: {0, 1, 1, 0}, true: {0, 1, 0, 0}}[held]; !slices.Equal(got, want) {
+			t.Errorf("held: %t, started %v and not %v", held, got, want)
+		}
+	}
+}

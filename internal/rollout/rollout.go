@@ -127,7 +127,10 @@ func (r *Rollout) Next(event Event) []Action {
 		r.halt, r.interrupted = interruptedReason, true
 	case Room:
 		if !event.Idle {
-			r.startOne(r.widest)
+			// While a chain runs in turn, a queue for the processors would slow each of its stacks.
+			if r.plansAhead && r.held == 0 {
+				r.startOne(r.widest)
+			}
 		} else if r.startOne(r.WhenIdle) {
 			underWay := r.running + r.runningAhead
 			r.widest = max(r.widest, min(underWay+underWay/4, r.WhenIdle))

@@ -215,10 +215,10 @@ func TestIdleProcessorsLetMoreStacksStart(t *testing.T) {
 		event  Event
 		starts string
 	}{
-		{Room{}, ""}, {Room{Idle: true}, "b"}, {Room{}, ""}, {Room{Idle: true}, "c"}, {Room{Idle: true}, ""},
-		// Their places go to others only while there is memory.
+		{Room{Idle: true}, "b"}, {Room{Idle: true}, "c"}, {Room{Idle: true}, ""},
+		// Room that was lent is taken back.
 		{planned("a"), ""}, {planned("b"), ""}, {planned("c"), "d"},
-		{Room{}, "e"}, {Room{Idle: true}, ""}, {planned("e"), ""},
+		{Room{Idle: true}, "e"}, {Room{Idle: true}, ""}, {planned("e"), ""},
 		{Interrupted{}, ""}, {Room{Idle: true}, ""},
 	} {
 		started := ""

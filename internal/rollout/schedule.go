@@ -24,6 +24,8 @@ type schedule struct {
 	widest int
 
 	plansAhead bool
+	// held is the sum of all stacks' heldBy.
+	held int
 	// candidates may be planned ahead. confirmable are ready, and have been.
 	candidates, confirmable queue
 }
