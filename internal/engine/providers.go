@@ -25,6 +25,9 @@ func (s *Session) Exec(ctx context.Context, cmd proc.Cmd) error {
 	return s.engine.proxy().Run(ctx, cmd)
 }
 
+// Installing reports whether stacks may be waiting for another to install their providers.
+func (e *Engine) Installing() bool { return e.proxy().Installing() }
+
 // Cache is what the user's runs share. It is empty if it cannot be written.
 func (e *Engine) Cache() cache.Dir { return cache.Open(e.options.Env) }
 

@@ -50,6 +50,8 @@ func (p *Proxy) init(ctx context.Context, w *workdir, finish func([]*installed) 
 				return shared, nil
 			}
 			led = true
+			p.installing.Add(1)
+			defer p.installing.Add(-1)
 			if err := p.plainInit(ctx, w, errFirstOfItsKind); err != nil {
 				return nil, err
 			}
@@ -76,6 +78,9 @@ func (p *Proxy) init(ctx context.Context, w *workdir, finish func([]*installed) 
 		p.installations.forget(key)
 	}
 }
+
+// Installing reports whether one stack is installing providers for all that need them.
+func (p *Proxy) Installing() bool { return p.installing.Load() > 0 }
 
 func (p *Proxy) plainInit(ctx context.Context, w *workdir, why error) error {
 	p.explain(w.cmd, why)

@@ -59,8 +59,8 @@ type Proxy struct {
 	spared sync.Map
 	// buckets holds the bucketKey of each backend that tofu has initialised.
 	buckets sync.Map
-	// running counts the commands under way.
-	running atomic.Int32
+	// running counts the commands under way, and installing the inits for which other stacks may wait.
+	running, installing atomic.Int32
 	// linking is held while hard links are made, which changes a package's stamp.
 	linking sync.RWMutex
 	// pluginCache is held by an init that may write to the user's plugin cache.

@@ -96,7 +96,8 @@ func (d *driver) watchCapacity(ctx context.Context) {
 	meter := capacity.NewMeter()
 	for meter != nil && ctx.Err() == nil {
 		retry.Sleep(ctx, capacity.Interval)
-		if idle := meter.Idle(time.Now()); meter.HasMemory() {
+		// Stacks that wait for one installation say nothing of how many would keep the processors busy.
+		if idle := meter.Idle(time.Now()); meter.HasMemory() && !d.Engine.Installing() {
 			select {
 			case d.events <- rollout.Room{Idle: idle}:
 			case <-ctx.Done():
