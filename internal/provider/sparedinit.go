@@ -67,7 +67,8 @@ var errUntriedBackend = errors.New("only tofu can tell whether the backend is va
 func (p *Proxy) stateForInit(ctx context.Context, w *workdir, remote ReadState) ([]byte, error) {
 	file := defaultState
 	if backend := w.code.tree.Modules[""].Backend(); backend != nil {
-		if _, reached := p.buckets.Load(w.bucketKey()); reached && w.bucketKey() != "" {
+		bucket := w.bucketKey()
+		if _, reached := p.buckets.Load(bucket); reached && bucket != "" {
 			return remote(ctx)
 		}
 		if file = backend.Text("path"); backend.Name() != "local" || len(constantSettings(backend)) != 1 || file == "" {

@@ -126,15 +126,7 @@ func (r *Rollout) Next(event Event) []Action {
 	case Interrupted:
 		r.halt, r.interrupted = interruptedReason, true
 	case Room:
-		if !event.Idle {
-			// While a chain runs in turn, a queue for the processors would slow each of its stacks.
-			if r.plansAhead && r.held == 0 {
-				r.startOne(r.widest)
-			}
-		} else if r.startOne(r.WhenIdle) {
-			underWay := r.running + r.runningAhead
-			r.widest = max(r.widest, min(underWay+underWay/4, r.WhenIdle))
-		}
+		r.useRoom(event)
 	case Throttled:
 		r.backOff()
 		r.stopAhead()
@@ -152,9 +144,20 @@ func (r *Rollout) Next(event Event) []Action {
 	return r.flush()
 }
 
+func (r *Rollout) useRoom(room Room) {
+	// While a chain runs in turn, a queue for the processors would slow each of its stacks.
+	mayQueue := r.plansAhead && r.held == 0
+	switch {
+	case !room.Idle && mayQueue:
+		r.startOne(r.widest)
+	case room.Idle && r.startOne(r.WhenIdle):
+		r.widest = max(r.widest, min(r.underWay()+r.underWay()/4, r.WhenIdle))
+	}
+}
+
 // startOne starts the most urgent work, if less than limit is under way.
 func (r *Rollout) startOne(limit int) (started bool) {
-	underWay := r.running + r.runningAhead
+	underWay := r.underWay()
 	switch {
 	case r.phase == "" || r.halt != "" || r.ceiling > 0 && underWay >= r.ceiling:
 		return false
@@ -190,7 +193,7 @@ func (r *Rollout) flush() []Action {
 		if r.startOne(max(1, r.Parallelism)) {
 			continue
 		}
-		if r.running+r.runningAhead > 0 {
+		if r.underWay() > 0 {
 			break
 		}
 		r.end()

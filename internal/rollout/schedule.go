@@ -98,9 +98,11 @@ func (c *schedule) takeFrom(q *queue) *stack {
 	return heap.Pop(q).(*stack)
 }
 
+func (c *schedule) underWay() int { return c.running + c.runningAhead }
+
 // backOff halves the work under way, as that ends.
 func (c *schedule) backOff() {
-	half := max(1, (c.running+c.runningAhead)/2)
+	half := max(1, c.underWay()/2)
 	c.ceiling, c.eased = min(cmp.Or(c.ceiling, half), half), 0
 }
 

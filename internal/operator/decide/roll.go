@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -197,7 +198,7 @@ func Ending(change *v1alpha1.ProjectChange) (phase v1alpha1.ChangePhase, reason,
 			failed = append(failed, said)
 		case stack.Applying != nil && stack.Applying.Reason == v1alpha1.ReasonBeyondReview:
 			beyond = append(beyond, said)
-		case stack.Phase == v1alpha1.StackApplied && stack.Message != "":
+		case cmp.Or(stack.Applying, stack.Planning, &v1alpha1.StepResult{}).Reason == v1alpha1.ReasonErrorIgnored:
 			ignored = append(ignored, said)
 		}
 	}
